@@ -1,0 +1,1 @@
+//! ksqlDB's time and window SQL as DataFusion operators over Arrow batches.

@@ -1,0 +1,3 @@
+//! The `rowtime` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! ksqlDB's scalar functions, casts and operators as DataFusion UDFs.
