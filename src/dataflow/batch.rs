@@ -1,0 +1,143 @@
+//! Rows in flight: their columns, and what the dataflow knows of each row besides.
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int64Array, RecordBatch,
+    RecordBatchOptions, UInt32Array, UInt64Array,
+};
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::compute::{FilterBuilder, concat, take};
+use arrow::datatypes::{Int64Type, SchemaRef, UInt64Type};
+
+use crate::error::Result;
+
+/// The position of the rows that the end of input releases.
+pub(crate) const END_OF_INPUT: u64 = u64::MAX;
+
+/// One batch for each source, in the plan's order of sources, together holding a stretch of the
+/// arrival order. A source with no rows in that stretch has `None`.
+pub(crate) type Step = Vec<Option<Batch>>;
+
+/// Rows in arrival order.
+#[derive(Debug, Clone)]
+pub(crate) struct Batch {
+    /// Of the types in the operator's schema, except that a STRING column may be a
+    /// `Dictionary(Int32, Utf8)` in any batch. [`flatten`] undoes that.
+    pub columns: Vec<ArrayRef>,
+    /// Each row's ROWTIME, never negative.
+    pub times: ScalarBuffer<i64>,
+    /// The place in the run's arrival order of the input record that caused each row. It never
+    /// falls, and rows caused by one record share it.
+    pub positions: ScalarBuffer<u64>,
+    /// Which rows are tombstones. These keep their key and window; other columns are NULL.
+    pub deleted: Option<BooleanBuffer>,
+}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.times.is_empty()
+    }
+
+    pub fn is_deleted(&self, row: usize) -> bool {
+        self.deleted.as_ref().is_some_and(|deleted| deleted.value(row))
+    }
+
+    /// The columns at `indices`.
+    pub fn select(&self, indices: &[usize]) -> Vec<ArrayRef> {
+        indices.iter().map(|&index| self.columns[index].clone()).collect()
+    }
+
+    /// The same rows with other columns.
+    pub fn with_columns(&self, columns: Vec<ArrayRef>) -> Self {
+        Self {
+            columns,
+            times: self.times.clone(),
+            positions: self.positions.clone(),
+            deleted: self.deleted.clone(),
+        }
+    }
+
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        Self {
+            columns: self.columns.iter().map(|column| column.slice(offset, len)).collect(),
+            times: self.times.slice(offset, len),
+            positions: self.positions.slice(offset, len),
+            deleted: self.deleted.as_ref().map(|deleted| deleted.slice(offset, len)),
+        }
+    }
+
+    /// The rows whose bit in `keep` is set.
+    pub fn filter(&self, keep: BooleanBuffer) -> Result<Self> {
+        if keep.count_set_bits() == self.len() {
+            return Ok(self.clone());
+        }
+        let predicate = FilterBuilder::new(&BooleanArray::new(keep, None)).optimize().build();
+        self.map_arrays(|array| Ok(predicate.filter(array)?))
+    }
+
+    /// The rows at `rows`, which may repeat.
+    pub fn take(&self, rows: Vec<u32>) -> Result<Self> {
+        let rows = UInt32Array::from(rows);
+        self.map_arrays(|array| Ok(take(array, &rows, None)?))
+    }
+
+    /// All rows of `batches`, one batch after another, or `None` if there is no batch.
+    pub fn concat(mut batches: Vec<Self>) -> Result<Option<Self>> {
+        if batches.len() <= 1 {
+            return Ok(batches.pop());
+        }
+        let column = |index: usize| {
+            let parts = batches.iter().map(|batch| flatten(&batch.columns[index]));
+            let parts = parts.collect::<Result<Vec<_>>>()?;
+            Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+        };
+        let deleted = batches.iter().any(|batch| batch.deleted.is_some()).then(|| {
+            let mut all = BooleanBufferBuilder::new(0);
+            for batch in &batches {
+                match &batch.deleted {
+                    Some(deleted) => all.append_buffer(deleted),
+                    None => all.append_n(batch.len(), false),
+                }
+            }
+            all.finish()
+        });
+        let times: Vec<&[i64]> = batches.iter().map(|batch| &*batch.times).collect();
+        let positions: Vec<&[u64]> = batches.iter().map(|batch| &*batch.positions).collect();
+        Ok(Some(Self {
+            columns: (0..batches[0].columns.len()).map(column).collect::<Result<_>>()?,
+            times: times.concat().into(),
+            positions: positions.concat().into(),
+            deleted,
+        }))
+    }
+
+    /// The columns alone, in exactly the types of `schema`.
+    pub fn to_record_batch(&self, schema: &SchemaRef) -> Result<RecordBatch> {
+        let columns = self.columns.iter().map(flatten).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(self.len()));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    }
+
+    fn map_arrays(&self, kernel: impl Fn(&dyn Array) -> Result<ArrayRef>) -> Result<Self> {
+        let times = kernel(&Int64Array::new(self.times.clone(), None))?;
+        let positions = kernel(&UInt64Array::new(self.positions.clone(), None))?;
+        let deleted = self.deleted.clone().map(|bits| kernel(&BooleanArray::new(bits, None)));
+        Ok(Self {
+            columns: self.columns.iter().map(|column| kernel(column)).collect::<Result<_>>()?,
+            times: times.as_primitive::<Int64Type>().values().clone(),
+            positions: positions.as_primitive::<UInt64Type>().values().clone(),
+            deleted: deleted.transpose()?.map(|bits| bits.as_boolean().values().clone()),
+        })
+    }
+}
+
+/// `column` without a dictionary.
+pub(crate) fn flatten(column: &ArrayRef) -> Result<ArrayRef> {
+    match column.as_any_dictionary_opt() {
+        Some(dictionary) => Ok(take(dictionary.values(), dictionary.keys(), None)?),
+        None => Ok(column.clone()),
+    }
+}

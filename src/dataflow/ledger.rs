@@ -1,0 +1,143 @@
+//! An operator's accounts: the rows it took, gave and dropped, kept as DataFusion metrics.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use datafusion::physical_plan::metrics::{
+    Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, MetricsSet, Time,
+};
+use parking_lot::Mutex;
+
+/// Why a row was not used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Every window that the row belongs to had closed.
+    Late,
+    /// Its time was NULL, negative, unreadable, or too large for its window's end.
+    BadTimestamp,
+    /// Its grouping key, join key or primary key was NULL.
+    NullKey,
+    /// It could not be decoded.
+    Malformed,
+    /// Its partition and offset had been read already.
+    Duplicate,
+    /// It had no value, and only a table can use that.
+    Tombstone,
+}
+
+impl Reason {
+    /// Every reason, in the order of reports.
+    pub const ALL: [Self; 6] = [
+        Self::Late,
+        Self::BadTimestamp,
+        Self::NullKey,
+        Self::Malformed,
+        Self::Duplicate,
+        Self::Tombstone,
+    ];
+
+    /// The name in reports and metrics, such as `null_key`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Late => "late",
+            Self::BadTimestamp => "bad_timestamp",
+            Self::NullKey => "null_key",
+            Self::Malformed => "malformed",
+            Self::Duplicate => "duplicate",
+            Self::Tombstone => "tombstone",
+        }
+    }
+}
+
+/// One row that an operator dropped.
+#[derive(Debug, Clone)]
+pub(crate) struct Dropped {
+    /// The position of the input record that the row came from.
+    pub position: u64,
+    pub reason: Reason,
+    pub detail: String,
+}
+
+/// Clones share the counts.
+#[derive(Debug, Clone)]
+pub(crate) struct Ledger {
+    pub input_rows: Count,
+    pub output_rows: Count,
+    /// Rows that missed some of their windows, or part of their join range, but not all.
+    pub partly_late: Count,
+    /// Values that became NULL because their expression failed.
+    pub failures: Count,
+    pub stream_time: Gauge,
+    pub peak_state_bytes: Gauge,
+    pub elapsed: Time,
+    dropped: [Count; Reason::ALL.len()],
+    details: Arc<Details>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+#[derive(Debug, Default)]
+struct Details {
+    itemized: AtomicBool,
+    dropped: Mutex<Vec<Dropped>>,
+    first_failure: Mutex<Option<String>>,
+}
+
+impl Default for Ledger {
+    fn default() -> Self {
+        let metrics = ExecutionPlanMetricsSet::new();
+        let metric = || MetricBuilder::new(&metrics);
+        Self {
+            input_rows: metric().counter("input_rows", 0),
+            output_rows: metric().output_rows(0),
+            partly_late: metric().counter("partly_late", 0),
+            failures: metric().counter("failed_expressions", 0),
+            stream_time: metric().gauge("stream_time", 0),
+            peak_state_bytes: metric().gauge("peak_state_bytes", 0),
+            elapsed: metric().elapsed_compute(0),
+            dropped: Reason::ALL.map(|reason| metric().counter(reason.name(), 0)),
+            details: Arc::default(),
+            metrics,
+        }
+    }
+}
+
+impl Ledger {
+    /// Counts a dropped row. `detail` is called only once [`Self::itemize`] has been.
+    pub fn drop_row(&self, reason: Reason, position: u64, detail: impl FnOnce() -> String) {
+        self.dropped[reason as usize].add(1);
+        if self.details.itemized.load(Ordering::Relaxed) {
+            self.details.dropped.lock().push(Dropped { position, reason, detail: detail() });
+        }
+    }
+
+    pub fn dropped(&self, reason: Reason) -> usize {
+        self.dropped[reason as usize].value()
+    }
+
+    /// From now on, keeps each dropped row for [`Self::take_dropped`].
+    pub fn itemize(&self) {
+        self.details.itemized.store(true, Ordering::Relaxed);
+    }
+
+    /// The rows dropped since the last call, by position.
+    pub fn take_dropped(&self) -> Vec<Dropped> {
+        let mut dropped = std::mem::take(&mut *self.details.dropped.lock());
+        dropped.sort_by(|a, b| (a.position, a.reason).cmp(&(b.position, b.reason)));
+        dropped
+    }
+
+    /// Counts a failed expression, and keeps the run's first `message` as an example.
+    pub fn fail(&self, message: impl FnOnce() -> String) {
+        self.failures.add(1);
+        self.details.first_failure.lock().get_or_insert_with(message);
+    }
+
+    pub fn first_failure(&self) -> Option<String> {
+        self.details.first_failure.lock().clone()
+    }
+
+    pub fn metrics(&self) -> MetricsSet {
+        self.metrics.clone_inner()
+    }
+}

@@ -1,0 +1,17 @@
+//! What every operator shares: batches, the plan's nodes, and the loop that drives them.
+
+mod batch;
+mod exec;
+mod graph;
+mod ledger;
+mod operator;
+mod workers;
+
+pub(crate) use batch::{Batch, END_OF_INPUT, Step, flatten};
+pub(crate) use exec::{Feed, Node, OperatorExec, Role};
+pub(crate) use graph::Dataflow;
+pub use ledger::Reason;
+pub(crate) use ledger::{Dropped, Ledger};
+pub use operator::AtEnd;
+pub(crate) use operator::{Core, Operator, Runtime};
+pub(crate) use workers::{Lane, Promise, Workers};

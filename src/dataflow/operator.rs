@@ -1,0 +1,86 @@
+//! The two halves of an operator: an immutable description, and a core that holds its state.
+
+use std::fmt::{Debug, Display};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
+
+use super::{Batch, Ledger, Workers};
+use crate::error::Result;
+
+/// What to compute. `Display` gives the settings that `explain` shows after the name.
+pub(crate) trait Operator: Debug + Display + Send + Sync + 'static {
+    /// Such as `WindowAggregateExec`.
+    fn name(&self) -> &'static str;
+
+    /// The output's columns, given the inputs'. Every field is nullable.
+    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef;
+
+    /// What limits this operator's state, in words; `None` if it keeps none.
+    fn state_bound(&self) -> Option<String> {
+        None
+    }
+
+    /// A core with empty state.
+    fn start(
+        self: Arc<Self>,
+        inputs: &[SchemaRef],
+        ledger: Ledger,
+        runtime: &Runtime,
+    ) -> Result<Box<dyn Core>>;
+}
+
+/// A running operator. After each `push`, and after `finish`, it is pulled until it gives `None`.
+pub(crate) trait Core: Send {
+    /// Takes the rows of each input, which together cover one stretch of the arrival order.
+    fn push(&mut self, inputs: Vec<Option<Batch>>) -> Result<()>;
+
+    /// The input has ended.
+    fn finish(&mut self, _at_end: AtEnd) -> Result<()> {
+        Ok(())
+    }
+
+    /// The next batch of results, which stays near the batch size however far rows multiply.
+    fn pull(&mut self) -> Result<Option<Batch>>;
+
+    /// Whether further input can no longer change the output, as after a LIMIT.
+    fn is_satisfied(&self) -> bool {
+        false
+    }
+
+    fn state_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// What the end of input does to windows that are still open.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum AtEnd {
+    /// Closes them, and pads the rows that outer joins still hold.
+    #[default]
+    Flush,
+    /// Leaves them open, as ksqlDB does.
+    Hold,
+}
+
+/// The means of a run. None of them changes its results.
+#[derive(Clone)]
+pub(crate) struct Runtime {
+    pub workers: Workers,
+    pub batch_size: usize,
+    pub memory: Arc<dyn MemoryPool>,
+}
+
+impl Runtime {
+    pub const DEFAULT_BATCH_SIZE: usize = 8192;
+
+    /// With no limit on memory.
+    pub fn new(threads: usize, batch_size: usize) -> Self {
+        Self {
+            workers: Workers::new(threads),
+            batch_size: batch_size.max(1),
+            memory: Arc::new(UnboundedMemoryPool::default()),
+        }
+    }
+}

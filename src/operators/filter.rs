@@ -1,0 +1,50 @@
+//! WHERE on a stream, and HAVING on rows that are final.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+
+use super::stateless;
+use crate::dataflow::{Core, Ledger, Operator, Runtime};
+use crate::error::Result;
+use crate::expression::Expression;
+
+#[derive(Debug)]
+pub(crate) struct Filter {
+    pub predicate: Expression,
+    /// WHERE removes a stream's tombstones. The ticks of [`super::Emit::Rollup`] must pass.
+    pub keep_tombstones: bool,
+}
+
+impl Operator for Filter {
+    fn name(&self) -> &'static str {
+        "FilterExec"
+    }
+
+    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
+        inputs[0].clone()
+    }
+
+    fn start(
+        self: Arc<Self>,
+        _: &[SchemaRef],
+        ledger: Ledger,
+        _: &Runtime,
+    ) -> Result<Box<dyn Core>> {
+        Ok(stateless(move |batch| {
+            let holds = self.predicate.holds(&batch, &ledger)?;
+            batch.filter(match &batch.deleted {
+                Some(deleted) if self.keep_tombstones => &holds | deleted,
+                Some(deleted) => &holds & &!deleted,
+                None => holds,
+            })
+        }))
+    }
+}
+
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.predicate.fmt(f)
+    }
+}

@@ -1,0 +1,86 @@
+//! The operators. Each reads its keys and arguments from input columns by index.
+
+mod aggregate;
+mod filter;
+mod join;
+mod limit;
+mod project;
+mod table;
+mod union;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+
+pub(crate) use aggregate::{
+    Emit, Grouping, RunningAggregate, SessionAggregate, StreamTime, WindowAggregate,
+};
+pub(crate) use filter::Filter;
+pub(crate) use join::{
+    ForeignKeyJoin, IntervalJoin, Join, JoinKind, JoinSide, Padding, StreamTableJoin, TableJoin,
+    TemporalJoin,
+};
+pub(crate) use limit::Limit;
+pub(crate) use project::{Project, Projected};
+pub(crate) use table::{FinalContents, Retract, TableFilter};
+pub(crate) use union::Union;
+
+use crate::dataflow::{Batch, Core};
+use crate::error::Result;
+
+fn schema_of<N: Into<String>>(columns: impl IntoIterator<Item = (N, DataType)>) -> SchemaRef {
+    let fields = columns.into_iter().map(|(name, data_type)| Field::new(name, data_type, true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+/// The names and types of `schema`'s columns at `indices`.
+fn columns_at(schema: &Schema, indices: &[usize]) -> Vec<(String, DataType)> {
+    let fields = indices.iter().map(|&index| schema.field(index));
+    fields.map(|field| (field.name().clone(), field.data_type().clone())).collect()
+}
+
+/// The core of an operator with no state, which turns each batch into one batch.
+fn stateless(transform: impl Fn(Batch) -> Result<Batch> + Send + 'static) -> Box<dyn Core> {
+    struct Stateless<F>(F, Option<Batch>);
+
+    impl<F: Fn(Batch) -> Result<Batch> + Send> Core for Stateless<F> {
+        fn push(&mut self, mut inputs: Vec<Option<Batch>>) -> Result<()> {
+            self.1 = inputs.pop().flatten();
+            Ok(())
+        }
+
+        fn pull(&mut self) -> Result<Option<Batch>> {
+            self.1.take().map(&self.0).transpose()
+        }
+    }
+
+    Box::new(Stateless(transform, None))
+}
+
+macro_rules! unbuilt {
+    ($name:ident, |$s:ident, $i:ident| $schema:expr) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{self:?}")
+            }
+        }
+        impl crate::dataflow::Operator for $name {
+            fn name(&self) -> &'static str {
+                concat!(stringify!($name), "Exec")
+            }
+            fn schema(&self, $i: &[arrow::datatypes::SchemaRef]) -> arrow::datatypes::SchemaRef {
+                let $s = self;
+                $schema
+            }
+            fn start(
+                self: std::sync::Arc<Self>,
+                _: &[arrow::datatypes::SchemaRef],
+                _: crate::dataflow::Ledger,
+                _: &crate::dataflow::Runtime,
+            ) -> crate::error::Result<Box<dyn crate::dataflow::Core>> {
+                Err(crate::error::Error::Failed(format!("{} is not built yet", self.name())))
+            }
+        }
+    };
+}
+use unbuilt;

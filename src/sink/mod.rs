@@ -1,0 +1,5 @@
+//! Results as files, record logs and printed tables.
+
+mod spec;
+
+pub(crate) use spec::*;

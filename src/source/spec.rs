@@ -1,0 +1,83 @@
+//! What a script declares about a source, and which of its columns the plan reads.
+
+use std::path::PathBuf;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
+
+use crate::record::{Encoding, WindowKind};
+
+/// A declared stream or table, or an input that the script uses without declaring it.
+#[derive(Debug, Clone)]
+pub(crate) struct SourceSpec {
+    pub name: String,
+    pub is_table: bool,
+    pub topic: Option<String>,
+    /// `WITH (PATH=…)`, already resolved against the script's folder.
+    pub path: Option<PathBuf>,
+    /// The declared columns, then the pseudocolumns in use.
+    pub columns: Vec<SourceColumn>,
+    /// The columns that the source's batches hold, in this order.
+    pub projection: Vec<usize>,
+    /// How its records' keys and values are written, in a record log or an archive.
+    pub encoding: Encoding,
+    pub window: Option<WindowKind>,
+    pub time: TimeSpec,
+    /// Whether anything in the plan depends on this source's ROWTIME.
+    pub needs_time: bool,
+    pub inserted: Vec<Inserted>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct SourceColumn {
+    pub name: String,
+    /// Whether the name was quoted, so that it matches only in this letter case.
+    pub quoted: bool,
+    pub data_type: DataType,
+    pub origin: Origin,
+}
+
+/// The part of a record that a column comes from. In a plain file all are ordinary columns.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Key,
+    Value,
+    /// `HEADERS`: an `ARRAY<STRUCT<KEY STRING, VALUE BYTES>>`.
+    Headers,
+    /// `HEADER('name')`: the last header of that name, as BYTES.
+    Header(String),
+    Partition,
+    Offset,
+    WindowStart,
+    WindowEnd,
+}
+
+/// Where ROWTIME comes from.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) enum TimeSpec {
+    /// The record's timestamp, a column named ROWTIME, or a stream's only TIMESTAMP column.
+    #[default]
+    Unstated,
+    /// `TIMESTAMP=` or `--time`: an index into [`SourceSpec::columns`].
+    Column {
+        index: usize,
+        unit: Option<TimeUnit>,
+        format: Option<String>,
+    },
+    CreateTime,
+    LogAppendTime,
+    ProcessingTime,
+}
+
+pub(crate) use arrow::datatypes::TimeUnit;
+
+/// The row of an `INSERT INTO … VALUES`. These arrive in the script's order, before other input.
+#[derive(Debug, Clone)]
+pub(crate) struct Inserted {
+    /// The statement's place in the script, which orders rows across sources.
+    pub statement: usize,
+    /// One row, with all of [`SourceSpec::columns`].
+    pub row: RecordBatch,
+    pub rowtime: Option<i64>,
+    pub is_tombstone: bool,
+}
