@@ -9,6 +9,7 @@ mod plan;
 mod record;
 mod sink;
 mod source;
+mod sql;
 mod time;
 
 pub use dataflow::{AtEnd, Reason};

@@ -1,0 +1,6 @@
+//! The syntax tree.
+
+mod display;
+mod expression;
+
+pub(crate) use expression::*;
