@@ -1,6 +1,10 @@
 //! Aggregate functions, each keeping its state for many groups in numbered slots.
 
 mod accumulator;
+mod definition;
+mod encoding;
+mod fold;
+mod functions;
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,6 +12,8 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 
 pub(crate) use accumulator::{Accumulator, Action, NO_SLOT};
+pub(crate) use definition::{Argument, Bound, CollectLimits};
+pub(crate) use functions::{all, bind, is_aggregate};
 
 /// An aggregate function with its argument types and constant arguments settled.
 pub(crate) trait AggregateFunction: fmt::Debug + Send + Sync {

@@ -1,0 +1,204 @@
+//! MIN and MAX.
+
+use std::marker::PhantomData;
+use std::ops::BitXor;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::{ArrowNativeType, DataType};
+use arrow::row::Rows;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::aggregate::definition::{Argument, Bound, Definition, Refusal, only};
+use crate::aggregate::encoding::{Codec, Encoded, number_array, numbers, one_nan};
+use crate::aggregate::fold::Fold;
+use crate::error::Result;
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    Definition {
+        name: "MAX",
+        syntax: "MAX(value), of any type but ARRAY, MAP and STRUCT",
+        description: "The greatest value that is not NULL, or NULL if there is none. The order is \
+            Java's: strings by UTF-16 code unit, bytes as signed, and NaN above all numbers.",
+        example: "MAX(x) over 1, NULL, 2 => 2",
+        overload: |arguments, _| extreme(arguments, false),
+    },
+    Definition {
+        name: "MIN",
+        syntax: "MIN(value), of any type but ARRAY, MAP and STRUCT",
+        description: "The least value that is not NULL, in the order of MAX, or NULL if there is \
+            none.",
+        example: "MIN(x) over 'b', 'a', NULL => a",
+        overload: |arguments, _| extreme(arguments, true),
+    },
+];
+
+fn extreme(arguments: &[Argument], least: bool) -> Result<Bound, Refusal> {
+    use DataType::{Date32, Decimal128, Float64, Int32, Int64, Time32, Timestamp};
+    let of = only(arguments)?;
+    Ok(match of {
+        Int32 | Date32 | Time32(_) => ExtremeNumber::<i32>::bind(of, least),
+        Int64 | Timestamp(..) => ExtremeNumber::<i64>::bind(of, least),
+        Float64 => ExtremeNumber::<f64>::bind(of, least),
+        Decimal128(..) => ExtremeNumber::<i128>::bind(of, least),
+        _ if of.is_nested() => return Err(Refusal::NoOverload),
+        _ => Bound::new(ExtremeValue { codec: Codec::try_new(&of)?, least }, [of]),
+    })
+}
+
+/// A number that sorts as an integer, its rank, does.
+trait Ranked: ArrowNativeType {
+    type Rank: ArrowNativeType
+        + Ord
+        + BitXor<Output = Self::Rank>
+        + From<i8>
+        + Serialize
+        + DeserializeOwned;
+
+    fn rank(self) -> Self::Rank;
+
+    fn from_rank(rank: Self::Rank) -> Self;
+}
+
+macro_rules! ranked_as_themselves {
+    ($($integer:ty),*) => {$(
+        impl Ranked for $integer {
+            type Rank = Self;
+
+            fn rank(self) -> Self {
+                self
+            }
+
+            fn from_rank(rank: Self) -> Self {
+                rank
+            }
+        }
+    )*};
+}
+
+ranked_as_themselves!(i32, i64, i128);
+
+impl Ranked for f64 {
+    type Rank = i64;
+
+    fn rank(self) -> i64 {
+        reverse_negatives(one_nan(self).to_bits().cast_signed())
+    }
+
+    fn from_rank(rank: i64) -> f64 {
+        f64::from_bits(reverse_negatives(rank).cast_unsigned())
+    }
+}
+
+fn reverse_negatives(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) & i64::MAX)
+}
+
+/// Keeps the greatest rank. MIN inverts every bit, which reverses the order, so one loop does both.
+#[derive(Debug, Clone)]
+struct ExtremeNumber<N: Ranked> {
+    data_type: DataType,
+    inversion: N::Rank,
+    of: PhantomData<N>,
+}
+
+impl<N: Ranked> ExtremeNumber<N> {
+    fn bind(data_type: DataType, least: bool) -> Bound {
+        let inversion = N::Rank::from(-i8::from(least));
+        Bound::new(Self { data_type: data_type.clone(), inversion, of: PhantomData }, [data_type])
+    }
+}
+
+impl<N: Ranked> Fold for ExtremeNumber<N> {
+    type Input = ScalarBuffer<N>;
+    type State = Option<N::Rank>;
+    type Value = Option<N::Rank>;
+
+    fn return_type(&self) -> DataType {
+        self.data_type.clone()
+    }
+
+    fn merges_exactly(&self) -> bool {
+        true
+    }
+
+    fn read(&self, arguments: &[ArrayRef]) -> Result<Self::Input> {
+        Ok(numbers(&arguments[0]))
+    }
+
+    fn add(&mut self, best: &mut Self::State, input: &Self::Input, row: usize) {
+        let rank = input[row].rank() ^ self.inversion;
+        *best = Some(best.unwrap_or(rank).max(rank));
+    }
+
+    fn merge(&self, into: &mut Self::State, from: &Self::State) {
+        *into = (*into).max(*from);
+    }
+
+    fn value(&self, best: &Self::State) -> Self::Value {
+        *best
+    }
+
+    fn array(&self, ranks: Vec<Self::Value>) -> Result<ArrayRef> {
+        let present = BooleanBuffer::collect_bool(ranks.len(), |row| ranks[row].is_some());
+        let number = |rank: &Self::Value| N::from_rank(rank.unwrap_or_default() ^ self.inversion);
+        let values = ranks.iter().map(number).collect();
+        number_array(values, Some(NullBuffer::new(present)), &self.data_type)
+    }
+}
+
+#[derive(Debug, Clone)]
+struct ExtremeValue {
+    codec: Codec,
+    least: bool,
+}
+
+impl ExtremeValue {
+    fn offer(&self, best: &mut Option<Encoded>, value: &[u8]) {
+        let beats = |best: &[u8]| if self.least { value < best } else { value > best };
+        if best.as_ref().is_none_or(|best| beats(best.bytes())) {
+            *best = Some(Encoded::new(value));
+        }
+    }
+}
+
+impl Fold for ExtremeValue {
+    type Input = Rows;
+    type State = Option<Encoded>;
+    type Value = Encoded;
+
+    fn return_type(&self) -> DataType {
+        self.codec.data_type.clone()
+    }
+
+    fn merges_exactly(&self) -> bool {
+        true
+    }
+
+    fn read(&self, arguments: &[ArrayRef]) -> Result<Rows> {
+        self.codec.encode(&arguments[0])
+    }
+
+    fn add(&mut self, best: &mut Self::State, input: &Rows, row: usize) {
+        self.offer(best, input.row(row).data());
+    }
+
+    fn merge(&self, into: &mut Self::State, from: &Self::State) {
+        if let Some(value) = from {
+            self.offer(into, value.bytes());
+        }
+    }
+
+    fn value(&self, best: &Self::State) -> Encoded {
+        best.as_ref().unwrap_or(&self.codec.null).clone()
+    }
+
+    fn array(&self, values: Vec<Encoded>) -> Result<ArrayRef> {
+        self.codec.decode(values.iter())
+    }
+
+    fn heap_bytes(best: &Self::State) -> usize {
+        best.as_ref().map_or(0, Encoded::heap_bytes)
+    }
+}
