@@ -3,6 +3,7 @@
 mod function;
 mod functions;
 pub mod java;
+mod kernel;
 mod outcome;
 pub mod types;
 

@@ -3,9 +3,17 @@
 mod double;
 mod iso;
 mod pattern;
+mod regex;
+mod text;
+mod uri;
 mod zone;
 
 pub use double::JavaDouble;
 pub use iso::parse_timestamp;
 pub use pattern::{DatePattern, DateTimeError};
 pub use zone::Zone;
+
+pub(crate) use pattern::DAY_MS;
+pub(crate) use regex::{JavaRegex, Matcher};
+pub(crate) use text::{push_utf16_range, utf16_len};
+pub(crate) use uri::Uri;
