@@ -69,6 +69,18 @@ impl Argument {
     }
 }
 
+/// A constant argument that says how many values to keep.
+pub(super) fn size(argument: &Argument, name: &str) -> Result<usize, Refusal> {
+    let size = match argument.constant {
+        _ if !argument.data_type.is_integer() => return Err(Refusal::NoOverload),
+        Some(ScalarValue::Int32(Some(size))) => usize::try_from(size).ok(),
+        Some(ScalarValue::Int64(Some(size))) => usize::try_from(size).ok(),
+        _ => None,
+    };
+    size.filter(|&size| size > 0)
+        .ok_or_else(|| Refusal::Because(format!("{name} must be a constant, 1 or more")))
+}
+
 /// The column type of a call's only argument.
 pub(super) fn only(arguments: &[Argument]) -> Result<DataType, Refusal> {
     match arguments {

@@ -1,13 +1,15 @@
 //! Arguments and results in the two forms that folds work on: plain numbers, and bytes.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, BinaryArray, ListArray, StringArray, make_array,
+    Array, ArrayData, ArrayRef, AsArray, BinaryArray, ListArray, StringArray, UInt32Array,
+    make_array, make_comparator, new_null_array,
 };
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
-use arrow::compute::cast;
+use arrow::compute::{SortOptions, cast, take};
 use arrow::datatypes::{ArrowNativeType, DataType, Field, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -45,6 +47,10 @@ impl Encoded {
         Self(SmallVec::from_slice(bytes))
     }
 
+    pub fn at(rows: &Rows, row: usize) -> Self {
+        Self::new(rows.row(row).data())
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
@@ -72,10 +78,22 @@ impl<'de> Deserialize<'de> for Encoded {
     }
 }
 
+/// A collection of [`Encoded`] values.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Holding<C> {
+    pub values: C,
+    /// The sum of their [`Encoded::heap_bytes`].
+    pub spilled: usize,
+}
+
+/// A B-tree's nodes have room for 11 entries, and hold at least 5.
+pub(super) fn tree_bytes<K, V>(tree: &Holding<BTreeMap<K, V>>) -> usize {
+    tree.values.len().div_ceil(6) * 11 * size_of::<(K, V)>() + tree.spilled
+}
+
 /// Turns values of one type, NULL included, into bytes and back.
 ///
-/// Two values are equal in Java exactly when their bytes are. Unless they are nested, their bytes
-/// also sort as Java sorts them.
+/// Unless values are nested, their bytes sort as Java sorts them.
 #[derive(Debug, Clone)]
 pub(super) struct Codec {
     pub data_type: DataType,
@@ -85,7 +103,7 @@ pub(super) struct Codec {
 
 impl Codec {
     pub fn try_new(data_type: &DataType) -> Result<Self> {
-        let null = comparable(&arrow::array::new_null_array(data_type, 1))?;
+        let null = comparable(&new_null_array(data_type, 1))?;
         let converter = RowConverter::new(vec![SortField::new(null.data_type().clone())])?;
         let null = Encoded::new(converter.convert_columns(&[null])?.row(0).data());
         Ok(Self { data_type: data_type.clone(), converter: Arc::new(converter), null })
@@ -96,11 +114,16 @@ impl Codec {
         Ok(self.converter.convert_columns(&[column])?)
     }
 
+    /// Like [`Self::encode`], but maps that differ only in their order get the same bytes.
+    pub fn encode_for_equality(&self, column: &ArrayRef) -> Result<Rows> {
+        self.encode(&sort_maps(column)?)
+    }
+
     pub fn decode<'a>(
         &self,
         values: impl Iterator<Item = &'a Encoded> + Clone,
     ) -> Result<ArrayRef> {
-        offset(values.clone().map(|value| value.bytes().len()).sum())?;
+        check_size(values.clone().map(|value| value.bytes().len()).sum())?;
         let parser = self.converter.parser();
         let rows = values.map(|value| parser.parse(value.bytes()));
         let column = self.converter.convert_rows(rows)?.swap_remove(0);
@@ -122,14 +145,16 @@ impl Codec {
     }
 }
 
-fn offset(bytes: usize) -> Result<i32> {
-    i32::try_from(bytes).map_err(|_| {
-        Error::Failed(
-            "one batch of an aggregate's results is over 2 GiB; use a smaller --batch-size, \
-             EMIT FINAL, or --set ksql.functions.collect_list.limit=N"
-                .into(),
-        )
-    })
+/// Arrow's offsets have 32 bits.
+fn check_size(bytes: usize) -> Result<()> {
+    if i32::try_from(bytes).is_ok() {
+        return Ok(());
+    }
+    Err(Error::Failed(
+        "one batch of an aggregate's results is over 2 GiB; use a smaller --batch-size, or EMIT \
+         FINAL"
+            .into(),
+    ))
 }
 
 /// `column` in a form that Arrow's row format compares as Java would.
@@ -156,4 +181,26 @@ fn map_bytes(column: &BinaryArray, map: impl Fn(u8) -> u8) -> Result<BinaryArray
     let bytes = column.values()[used].iter().map(|&byte| map(byte)).collect();
     let offsets = OffsetBuffer::from_lengths(offsets.lengths());
     Ok(BinaryArray::try_new(offsets, Buffer::from_vec::<u8>(bytes), column.nulls().cloned())?)
+}
+
+/// `column` with the entries of every map in it ordered by key.
+fn sort_maps(column: &ArrayRef) -> Result<ArrayRef> {
+    if !column.data_type().is_nested() {
+        return Ok(column.clone());
+    }
+    let data = column.to_data();
+    let children = data.child_data().iter().map(|child| sort_maps(&make_array(child.clone())));
+    let mut children: Vec<_> = children.collect::<Result<_>>()?;
+    if let Some(maps) = column.as_map_opt() {
+        let keys = children[0].as_struct().column(0);
+        let compare = make_comparator(keys, keys, SortOptions::default())?;
+        let mut order: Vec<u32> = (0..keys.len() as u32).collect();
+        for map in maps.value_offsets().windows(2) {
+            let entries = &mut order[map[0] as usize..map[1] as usize];
+            entries.sort_by(|&a, &b| compare(a as usize, b as usize));
+        }
+        children[0] = take(&children[0], &UInt32Array::from(order), None)?;
+    }
+    let children = children.iter().map(|child| child.to_data()).collect();
+    Ok(make_array(data.into_builder().child_data(children).build()?))
 }

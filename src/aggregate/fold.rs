@@ -26,7 +26,9 @@ pub(super) trait Fold: Clone + fmt::Debug + Send + Sync + 'static {
     fn return_type(&self) -> DataType;
 
     /// See [`AggregateFunction::merges_exactly`].
-    fn merges_exactly(&self) -> bool;
+    fn merges_exactly(&self) -> bool {
+        false
+    }
 
     fn read(&self, arguments: &[ArrayRef]) -> Result<Self::Input>;
 

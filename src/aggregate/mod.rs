@@ -5,6 +5,9 @@ mod definition;
 mod encoding;
 mod fold;
 mod functions;
+#[cfg(test)]
+mod tests;
+mod user;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +17,7 @@ use arrow::datatypes::DataType;
 pub(crate) use accumulator::{Accumulator, Action, NO_SLOT};
 pub(crate) use definition::{Argument, Bound, CollectLimits};
 pub(crate) use functions::{all, bind, is_aggregate};
+pub(crate) use user::bind_user;
 
 /// An aggregate function with its argument types and constant arguments settled.
 pub(crate) trait AggregateFunction: fmt::Debug + Send + Sync {
