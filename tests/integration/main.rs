@@ -1,1 +1,2 @@
 //! The integration tests, linked as one binary.
+mod udfs_in_datafusion;

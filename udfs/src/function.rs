@@ -18,7 +18,7 @@ use crate::types::sql_name;
 pub type Kernel = Arc<dyn Fn(&[ColumnarValue], usize) -> Result<Outcome> + Send + Sync>;
 
 /// A group of functions: one section of the reference.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
     /// Mathematics and rounding.
     Numeric,
@@ -36,6 +36,22 @@ pub enum Family {
     Time,
     /// Parts of URLs.
     Urls,
+}
+
+impl Family {
+    /// The heading of its section.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Numeric => "Numbers",
+            Self::Collections => "Arrays and maps",
+            Self::Strings => "Strings",
+            Self::Json => "JSON",
+            Self::Bytes => "Bytes",
+            Self::Nulls => "Nulls and keys",
+            Self::Time => "Dates and times",
+            Self::Urls => "URLs",
+        }
+    }
 }
 
 /// One of ksqlDB's scalar functions, with all its overloads.

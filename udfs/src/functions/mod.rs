@@ -48,3 +48,6 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
 pub fn lookup(name: &str) -> Option<&'static Function> {
     all().find(|function| function.name.eq_ignore_ascii_case(name))
 }
+
+#[cfg(test)]
+mod tests;

@@ -27,10 +27,10 @@ impl JavaRegex {
         // Java's `$` also matches before a line break that ends the text.
         let exact =
             Translation::of(pattern, &format!(r"(?=(?:\r\n|[{LINE_BREAK_CLASS}])?\z)")).text;
+        let invalid = |error| format!("invalid regular expression '{pattern}': {error}");
         let backtracking = (linear.is_none() || exact != translation.text)
-            .then(|| fancy_regex::Regex::new(&exact))
-            .transpose()
-            .map_err(|error| format!("invalid regular expression '{pattern}': {error}"))?;
+            .then(|| fancy_regex::Regex::new(&exact).map_err(invalid))
+            .transpose()?;
         let owned = |name: Option<&str>| name.map(str::to_owned);
         let names = match &linear {
             Some(regex) => regex.capture_names().map(owned).collect(),
@@ -144,7 +144,9 @@ impl Translation {
                     class_depth -= 1;
                     out.text.push(']');
                 }
+                // In a class, Rust reads `~~` and `--` as operations on sets.
                 '~' => out.literal('~'),
+                '-' if class_depth > 0 && out.text.ends_with('-') => out.literal('-'),
                 _ if class_depth > 0 => out.text.push(next),
                 '(' if after.starts_with('?') => rest = out.flags(&after[1..], &mut flags).chars(),
                 '.' if !flags.contains('s') => out.text.extend(["[^", LINE_BREAK_CLASS, "]"]),
@@ -271,6 +273,7 @@ mod tests {
     fn reads_syntax_that_rust_lacks() {
         assert_eq!(matches(r"\Q.*\E\<\0101", "x.*<A"), [".*<A"]);
         assert_eq!(matches(r"(?<=-)(.)\1", "aa-bb"), ["bb"]);
+        assert_eq!(matches("[+--]+", "1+,-"), ["+,-"]);
         assert_eq!(matches("a++a", "aaa"), [""; 0]);
     }
 }

@@ -151,7 +151,10 @@ fn replace(batch: &Batch) -> Result<Outcome> {
         parts.clear();
         // Java looks at the replacement only once there is a match.
         let resolved = templates.at(row).and_then(|template| {
-            template.iter().try_for_each(|part| Ok(parts.push(part.resolve(regex)?)))
+            for part in template {
+                parts.push(part.resolve(regex)?);
+            }
+            Ok(())
         });
         if resolved == Err(Miss::Null) {
             return resolved;
