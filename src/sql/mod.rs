@@ -2,8 +2,14 @@
 
 pub(crate) mod ast;
 mod error;
+mod lexer;
+mod parser;
+#[cfg(test)]
+mod tests;
+mod variables;
 
 pub(crate) use error::{Span, SqlError, SqlResult};
+pub(crate) use parser::{parse_expression, parse_script};
 
 /// The deepest that an expression or a type may nest. Each `+` of a chain counts as a level;
 /// the terms of AND, OR, `||`, IN and CASE do not.

@@ -2,5 +2,9 @@
 
 mod display;
 mod expression;
+mod query;
+mod statement;
 
 pub(crate) use expression::*;
+pub(crate) use query::*;
+pub(crate) use statement::*;
