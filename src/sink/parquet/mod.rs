@@ -1,0 +1,132 @@
+//! Writes Parquet, encoding column chunks on the workers.
+//!
+//! Rows are gathered into row groups by their contents alone, and each column chunk is encoded
+//! whole by one job. So the bytes do not depend on threads, batch sizes or dictionaries.
+
+mod gather;
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
+use parquet::basic::{Compression, Encoding};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+
+use crate::dataflow::{Promise, Workers};
+use crate::error::{Error, Result};
+use gather::{Gatherer, RowGroup, join};
+
+pub(crate) struct ParquetWriter<W: Write + Send> {
+    file: SerializedFileWriter<W>,
+    factory: ArrowRowGroupWriterFactory,
+    schema: SchemaRef,
+    workers: Workers,
+    gatherer: Gatherer,
+    /// Row groups being encoded, oldest first.
+    encoding: VecDeque<Vec<Promise<Result<Vec<ArrowColumnChunk>>>>>,
+}
+
+impl<W: Write + Send> ParquetWriter<W> {
+    pub fn try_new(writer: W, schema: SchemaRef, workers: Workers) -> Result<Self> {
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true);
+        for field in schema.fields() {
+            if matches!(field.data_type(), DataType::Int64 | DataType::Timestamp(..)) {
+                properties = properties
+                    .set_column_dictionary_enabled(field.name().as_str().into(), false)
+                    .set_column_encoding(
+                        field.name().as_str().into(),
+                        Encoding::DELTA_BINARY_PACKED,
+                    );
+            }
+        }
+        let schema = Arc::new(without_dictionaries(&schema));
+        let (file, factory) =
+            ArrowWriter::try_new(writer, schema.clone(), Some(properties.build()))
+                .and_then(ArrowWriter::into_serialized_writer)?;
+        let gatherer = Gatherer::new(schema.fields().len());
+        Ok(Self { file, factory, schema, workers, gatherer, encoding: VecDeque::new() })
+    }
+
+    /// Takes one array for each column. A string column may be a dictionary in any batch.
+    pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        self.gatherer.push(columns)?.into_iter().try_for_each(|group| self.encode(group))
+    }
+
+    /// Writes the remaining rows and the footer, and gives the writer back.
+    pub fn finish(mut self) -> Result<W> {
+        if let Some(group) = self.gatherer.take() {
+            self.encode(group)?;
+        }
+        self.store(0)?;
+        Ok(self.file.into_inner()?)
+    }
+
+    fn encode(&mut self, group: RowGroup) -> Result<()> {
+        let index = self.file.flushed_row_groups().len() + self.encoding.len();
+        let mut leaves: Vec<Vec<_>> = group.iter().map(|_| Vec::new()).collect();
+        for (leaf, writer) in self.factory.create_column_writers(index)?.into_iter().enumerate() {
+            leaves[self.file.schema_descr().get_column_root_idx(leaf)].push(writer);
+        }
+        let columns = self.schema.fields().iter().cloned().zip(group).zip(leaves);
+        let jobs = columns.map(|((field, pieces), writers)| {
+            self.workers.spawn(move || encode_column(&field, &pieces, writers))
+        });
+        self.encoding.push_back(jobs.collect());
+        self.store(self.workers.threads().div_ceil(self.schema.fields().len()))
+    }
+
+    /// Writes out encoded row groups, waiting for them until at most `keep` are left.
+    fn store(&mut self, keep: usize) -> Result<()> {
+        loop {
+            let must_wait = self.encoding.len() > keep;
+            let due = |jobs: &mut Vec<Promise<_>>| must_wait || jobs.iter().all(Promise::is_ready);
+            let Some(jobs) = self.encoding.pop_front_if(due) else { return Ok(()) };
+            let mut group = self.file.next_row_group()?;
+            for job in jobs {
+                job.wait()?.into_iter().try_for_each(|c| c.append_to_row_group(&mut group))?;
+            }
+            group.close()?;
+        }
+    }
+}
+
+fn encode_column(
+    field: &Field,
+    pieces: &[ArrayRef],
+    writers: Vec<ArrowColumnWriter>,
+) -> Result<Vec<ArrowColumnChunk>> {
+    let leaves = compute_leaves(field, &join(pieces)?)?;
+    let encode = |(mut writer, leaf): (ArrowColumnWriter, _)| {
+        writer.write(&leaf)?;
+        Ok(writer.close()?)
+    };
+    writers.into_iter().zip(leaves).map(encode).collect()
+}
+
+fn without_dictionaries(schema: &Schema) -> Schema {
+    let fields = schema.fields().iter().map(|field| match field.data_type() {
+        DataType::Dictionary(_, values) => Field::clone(field).with_data_type(*values.clone()),
+        _ => Field::clone(field),
+    });
+    Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone())
+}
+
+impl From<ParquetError> for Error {
+    fn from(error: ParquetError) -> Self {
+        match error {
+            ParquetError::External(cause) => Self::Failed(cause.to_string()),
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}
