@@ -1,28 +1,21 @@
 //! Kafka-like records: how columns become a key and a value, and back.
+//!
+//! Decoding splits each payload into cells that borrow its text, then builds one column at a time.
+//! Numbers stay text until their type is known, so a DECIMAL keeps every digit.
 
-/// A source's or result's `KEY_FORMAT`, `VALUE_FORMAT` and related properties.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Encoding {
-    pub key: Format,
-    pub value: Format,
-    /// Whether a lone value column is written as an object's field rather than bare.
-    pub wrap_single_value: bool,
-}
+mod cell;
+mod column;
+mod decode;
+mod delimited;
+mod encode;
+mod json;
+mod number;
+mod render;
+mod spec;
+#[cfg(test)]
+mod tests;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
-    None,
-    Kafka,
-    Delimited(char),
-    Json,
-    JsonSr,
-    Avro,
-    Protobuf,
-}
-
-/// The kind of window in a record's key.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum WindowKind {
-    Time { size_ms: Option<i64> },
-    Session,
-}
+pub(crate) use decode::{Decoded, Decoder, Header, Payload, Record};
+pub(crate) use encode::Encoder;
+pub(crate) use render::{Render, Times, put_json};
+pub(crate) use spec::{Encoding, Format, Origin, SourceColumn, WindowKind};

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::DataType;
 
 use crate::record::{Encoding, WindowKind};
+pub(crate) use crate::record::{Origin, SourceColumn};
 
 /// A declared stream or table, or an input that the script uses without declaring it.
 #[derive(Debug, Clone)]
@@ -26,30 +26,6 @@ pub(crate) struct SourceSpec {
     /// Whether anything in the plan depends on this source's ROWTIME.
     pub needs_time: bool,
     pub inserted: Vec<Inserted>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct SourceColumn {
-    pub name: String,
-    /// Whether the name was quoted, so that it matches only in this letter case.
-    pub quoted: bool,
-    pub data_type: DataType,
-    pub origin: Origin,
-}
-
-/// The part of a record that a column comes from. In a plain file all are ordinary columns.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Key,
-    Value,
-    /// `HEADERS`: an `ARRAY<STRUCT<KEY STRING, VALUE BYTES>>`.
-    Headers,
-    /// `HEADER('name')`: the last header of that name, as BYTES.
-    Header(String),
-    Partition,
-    Offset,
-    WindowStart,
-    WindowEnd,
 }
 
 /// Where ROWTIME comes from.

@@ -1,0 +1,120 @@
+//! Walks JSON text one level at a time, leaving the values beneath as text.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{Deserializer as _, MapAccess, SeqAccess, Visitor};
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+/// JSON nested deeper than this goes into a STRING column as it was written.
+const MAX_REWRITE_DEPTH: usize = 32;
+
+/// Calls `each` with the name and the JSON of every field, or gives `None` for a non-object.
+pub(super) fn fields<'a>(json: &'a str, each: impl FnMut(Cow<'a, str>, &'a str)) -> Option<()> {
+    let mut parser = Deserializer::from_str(json);
+    parser.deserialize_map(Fields(each)).and_then(|()| parser.end()).ok()
+}
+
+/// Calls `each` with the JSON of every element, or gives `None` for a non-array.
+pub(super) fn elements<'a>(json: &'a str, each: impl FnMut(&'a str)) -> Option<()> {
+    Deserializer::from_str(json).deserialize_seq(Elements(each)).ok()
+}
+
+/// The contents of a valid JSON string, or `None` for other JSON.
+pub(super) fn unquote(json: &str) -> Option<Cow<'_, str>> {
+    let contents = json.strip_prefix('"')?.strip_suffix('"')?;
+    if !contents.contains('\\') {
+        return Some(contents.into());
+    }
+    // Read as bytes, so that half of a surrogate pair costs one character and not the record.
+    Deserializer::from_str(json).deserialize_bytes(Lossy).ok()
+}
+
+/// Any JSON value as a STRING column holds it.
+///
+/// As in `KsqlJsonDeserializer`, an object is compact JSON with sorted names, while an array is
+/// written like `[a, b]`, without quotes.
+pub(super) fn to_text(json: &str) -> Cow<'_, str> {
+    to_text_at(json, 0)
+}
+
+fn to_text_at(json: &str, depth: usize) -> Cow<'_, str> {
+    match json.as_bytes().first() {
+        Some(b'{') => compact(json, depth),
+        Some(b'[') if depth < MAX_REWRITE_DEPTH => {
+            let mut parts = Vec::new();
+            elements(json, |element| parts.push(to_text_at(element, depth + 1)));
+            format!("[{}]", parts.join(", ")).into()
+        }
+        _ => unquote(json).unwrap_or(json.into()),
+    }
+}
+
+fn compact(json: &str, depth: usize) -> Cow<'_, str> {
+    match json.as_bytes().first() {
+        Some(b'{') if depth < MAX_REWRITE_DEPTH => {
+            let mut sorted = BTreeMap::new();
+            fields(json, |name, value| drop(sorted.insert(name, value)));
+            let parts = sorted.into_iter().map(|(name, value)| {
+                format!("{}:{}", serde_json::Value::from(name), compact(value, depth + 1))
+            });
+            format!("{{{}}}", parts.collect::<Vec<_>>().join(",")).into()
+        }
+        Some(b'[') if depth < MAX_REWRITE_DEPTH => {
+            let mut parts = Vec::new();
+            elements(json, |element| parts.push(compact(element, depth + 1)));
+            format!("[{}]", parts.join(",")).into()
+        }
+        _ => json.into(),
+    }
+}
+
+struct Fields<F>(F);
+
+impl<'a, F: FnMut(Cow<'a, str>, &'a str)> Visitor<'a> for Fields<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
+        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            (self.0)(unquote(name.get()).unwrap_or_default(), value.get());
+        }
+        Ok(())
+    }
+}
+
+struct Elements<F>(F);
+
+impl<'a, F: FnMut(&'a str)> Visitor<'a> for Elements<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut array: A) -> Result<(), A::Error> {
+        while let Some(element) = array.next_element::<&RawValue>()? {
+            (self.0)(element.get());
+        }
+        Ok(())
+    }
+}
+
+struct Lossy;
+
+impl Visitor<'_> for Lossy {
+    type Value = Cow<'static, str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned().into())
+    }
+}
