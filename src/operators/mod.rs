@@ -1,10 +1,12 @@
 //! The operators. Each reads its keys and arguments from input columns by index.
 
 mod aggregate;
+mod explode;
 mod filter;
 mod join;
 mod limit;
 mod project;
+mod restamp;
 mod table;
 mod union;
 
@@ -15,6 +17,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 pub(crate) use aggregate::{
     Emit, Grouping, RunningAggregate, SessionAggregate, StreamTime, WindowAggregate,
 };
+pub(crate) use explode::Explode;
 pub(crate) use filter::Filter;
 pub(crate) use join::{
     ForeignKeyJoin, IntervalJoin, Join, JoinKind, JoinSide, Padding, StreamTableJoin, TableJoin,
@@ -22,6 +25,7 @@ pub(crate) use join::{
 };
 pub(crate) use limit::Limit;
 pub(crate) use project::{Project, Projected};
+pub(crate) use restamp::Restamp;
 pub(crate) use table::{FinalContents, Retract, TableFilter};
 pub(crate) use union::Union;
 

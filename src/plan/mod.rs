@@ -1,5 +1,7 @@
 //! A script's statements, checked and turned into operators.
 
+mod expression;
+
 use std::path::PathBuf;
 
 use arrow::datatypes::{SchemaRef, TimeUnit};

@@ -40,10 +40,12 @@
 //!
 //! [`reference()`] renders the documentation of every function as Markdown.
 
+pub mod cast;
 mod function;
 mod functions;
 pub mod java;
 mod kernel;
+pub mod operators;
 mod outcome;
 mod reference;
 pub mod types;

@@ -1,6 +1,7 @@
 //! The behaviour of Java's standard library that shows through in ksqlDB's results.
 
 mod double;
+mod hash_map;
 mod iso;
 mod pattern;
 mod regex;
@@ -9,6 +10,7 @@ mod uri;
 mod zone;
 
 pub use double::JavaDouble;
+pub use hash_map::hash_map_order;
 pub use iso::parse_timestamp;
 pub use pattern::{DatePattern, DateTimeError};
 pub use zone::Zone;

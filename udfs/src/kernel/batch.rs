@@ -89,6 +89,12 @@ where
     }
 }
 
+impl arrow::array::Datum for Column<ArrayRef> {
+    fn get(&self) -> (&dyn Array, bool) {
+        (&self.array, self.is_constant())
+    }
+}
+
 /// The arguments of a call, for one batch of rows.
 pub(crate) struct Batch<'a> {
     pub arguments: Vec<Column<ArrayRef>>,
@@ -158,6 +164,17 @@ impl<'a> Batch<'a> {
         Ok(arrow::compute::take(&argument.array, &first, None)?)
     }
 
+    /// The rows in which an argument is NULL, if there are any.
+    pub fn nulls(&self, index: usize) -> Result<Option<NullBuffer>> {
+        let argument = self.argument(index)?;
+        let nulls = argument.array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        Ok(if argument.is_constant() {
+            nulls.map(|_| NullBuffer::new_null(self.rows))
+        } else {
+            nulls
+        })
+    }
+
     /// Applies a function that cannot fail to every value of the first argument.
     pub fn unary<T: ArrowPrimitiveType, U: ArrowPrimitiveType>(
         &self,
@@ -178,7 +195,12 @@ impl<'a> Batch<'a> {
             .map(|row| misses.record(row, compute(row)).unwrap_or_default())
             .collect();
         let (nulls, failures) = misses.finish();
-        Ok(Outcome { values: Arc::new(PrimitiveArray::<T>::try_new(values, nulls)?), failures })
+        let mut values = PrimitiveArray::<T>::try_new(values, nulls)?;
+        // A DECIMAL's precision and scale are not part of `T`.
+        if PrimitiveArray::<T>::is_compatible(self.return_type) {
+            values = values.with_data_type(self.return_type.clone());
+        }
+        Ok(Outcome { values: Arc::new(values), failures })
     }
 
     pub fn map_booleans(&self, mut compute: impl FnMut(usize) -> Row<bool>) -> Result<Outcome> {

@@ -52,7 +52,7 @@ impl Batch<'_> {
 }
 
 /// A slice of a long array keeps all the elements, and a batch must not pay for those outside it.
-fn in_use(elements: &ArrayRef, offsets: &OffsetBuffer<i32>) -> ArrayRef {
+pub(crate) fn in_use(elements: &ArrayRef, offsets: &OffsetBuffer<i32>) -> ArrayRef {
     let (first, last) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
     elements.slice(first, last - first)
 }

@@ -11,5 +11,5 @@ pub(crate) mod overload;
 mod runs;
 
 pub(crate) use batch::{Batch, Column, Miss, Row};
-pub(crate) use elements::{Identities, Lists, Order, java_order};
+pub(crate) use elements::{Identities, Lists, Order, in_use, java_order};
 pub(crate) use runs::Picks;

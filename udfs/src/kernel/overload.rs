@@ -41,12 +41,26 @@ pub(crate) fn with_defaults(
     if !given.iter().zip(&parameters).all(|(given, parameter)| fits(given, parameter)) {
         return None;
     }
+    Some(call(parameters, left_off, returns, body))
+}
+
+/// The call with just these parameters, for a caller that has settled the types itself.
+pub(crate) fn exact(parameters: Vec<DataType>, returns: DataType, body: impl Body) -> Call {
+    call(parameters, &[], returns, body)
+}
+
+fn call(
+    parameters: Vec<DataType>,
+    left_off: &[ScalarValue],
+    returns: DataType,
+    body: impl Body,
+) -> Call {
     let left_off: Vec<_> = left_off.iter().cloned().map(ColumnarValue::Scalar).collect();
     let (return_type, cache) = (returns.clone(), Cache::default());
     let kernel = Arc::new(move |values: &[ColumnarValue], rows| {
         body(&Batch::try_new(values.iter().chain(&left_off), rows, &returns, &cache)?)
     });
-    Some(Call { parameters, return_type, volatile: false, kernel })
+    Call { parameters, return_type, volatile: false, kernel }
 }
 
 /// The call, if there are at least `at_least` arguments and each fits `parameter`.
