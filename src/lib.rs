@@ -10,6 +10,7 @@ mod record;
 mod sink;
 mod source;
 mod sql;
+mod state;
 mod time;
 
 pub use dataflow::{AtEnd, Reason};

@@ -2,7 +2,7 @@
 
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int64Array, RecordBatch,
-    RecordBatchOptions, UInt32Array, UInt64Array,
+    RecordBatchOptions, UInt32Array, UInt64Array, new_empty_array,
 };
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::compute::{FilterBuilder, concat, take};
@@ -33,6 +33,12 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
+    pub fn empty(schema: &SchemaRef) -> Self {
+        let columns = schema.fields().iter().map(|field| new_empty_array(field.data_type()));
+        let (times, positions) = (Vec::new().into(), Vec::new().into());
+        Self { columns: columns.collect(), times, positions, deleted: None }
+    }
+
     pub fn len(&self) -> usize {
         self.times.len()
     }

@@ -4,6 +4,7 @@ mod aggregate;
 mod explode;
 mod filter;
 mod join;
+mod keyed;
 mod limit;
 mod project;
 mod restamp;
@@ -60,31 +61,3 @@ fn stateless(transform: impl Fn(Batch) -> Result<Batch> + Send + 'static) -> Box
 
     Box::new(Stateless(transform, None))
 }
-
-macro_rules! unbuilt {
-    ($name:ident, |$s:ident, $i:ident| $schema:expr) => {
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, "{self:?}")
-            }
-        }
-        impl crate::dataflow::Operator for $name {
-            fn name(&self) -> &'static str {
-                concat!(stringify!($name), "Exec")
-            }
-            fn schema(&self, $i: &[arrow::datatypes::SchemaRef]) -> arrow::datatypes::SchemaRef {
-                let $s = self;
-                $schema
-            }
-            fn start(
-                self: std::sync::Arc<Self>,
-                _: &[arrow::datatypes::SchemaRef],
-                _: crate::dataflow::Ledger,
-                _: &crate::dataflow::Runtime,
-            ) -> crate::error::Result<Box<dyn crate::dataflow::Core>> {
-                Err(crate::error::Error::Failed(format!("{} is not built yet", self.name())))
-            }
-        }
-    };
-}
-use unbuilt;

@@ -1,9 +1,11 @@
 //! Event time: window arithmetic and the watermark. All times are epoch milliseconds.
 
 mod span;
+mod watermark;
 mod windows;
 
 pub(crate) use span::Millis;
+pub(crate) use watermark::{Clock, Watermark, running_max};
 pub(crate) use windows::{Length, TimeWindows};
 
 /// The grace period where a query states none.

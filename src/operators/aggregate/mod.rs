@@ -4,14 +4,33 @@
 //! are windows. Tombstones and rows with a NULL in any key are dropped, and do not advance stream
 //! time.
 
-use std::fmt;
+mod groups;
+mod panes;
+mod running;
+mod session;
+mod sessions;
+mod slider;
+mod ticks;
+mod window;
 
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 use itertools::Itertools;
 
+pub(crate) use running::RunningAggregate;
+pub(crate) use session::SessionAggregate;
+pub(crate) use window::WindowAggregate;
+
+use super::keyed::Arrivals;
 use super::{columns_at, schema_of};
 use crate::aggregate::AggregateCall;
-use crate::time::TimeWindows;
+use crate::dataflow::{AtEnd, Reason};
+use crate::error::Result;
+use crate::time::Watermark;
 
 /// What to aggregate, by what.
 #[derive(Debug, Clone)]
@@ -55,6 +74,58 @@ impl Grouping {
     }
 }
 
+impl Emit {
+    fn closes_everything(self, at_end: AtEnd) -> bool {
+        self == Self::Contents || (self != Self::Changes && at_end == AtEnd::Flush)
+    }
+}
+
+impl StreamTime {
+    /// Drops what a windowed aggregate cannot use, and stamps stream time over the rest.
+    fn admit(
+        self,
+        grouping: &Grouping,
+        latest_time: i64,
+        arrivals: &mut Arrivals,
+        watermark: &mut Watermark,
+    ) -> Result<Vec<i64>> {
+        let ticks = (self == Self::Ticks).then(|| take_ticks(arrivals)).transpose()?;
+        arrivals.drop_tombstones(0)?;
+        arrivals.drop_null_keys(0, &grouping.keys)?;
+        let before = watermark.clone();
+        let clock = watermark.stamp(ticks.unwrap_or_else(|| arrivals.times()));
+        let times = arrivals.inputs[0].times.clone();
+        // Stream time shows whether any row is out of range, without a pass over the rows.
+        if self == Self::Rows && watermark.stream_time <= latest_time {
+            return Ok(clock);
+        }
+        let fits = BooleanBuffer::collect_bool(times.len(), |row| times[row] <= latest_time);
+        let detail = |time| format!("ROWTIME {time} is too large for its window to have an end");
+        arrivals.drop_unless(0, fits, Reason::BadTimestamp, detail)?;
+        if self == Self::Ticks {
+            return Ok(clock);
+        }
+        *watermark = before;
+        Ok(watermark.stamp(arrivals.times()))
+    }
+}
+
+/// Removes the ticks from the input, and gives their times by ordinal, with −1 for other rows.
+fn take_ticks(arrivals: &mut Arrivals) -> Result<Vec<i64>> {
+    let input = &mut arrivals.inputs[0];
+    let mut times = vec![-1; input.len()];
+    if let Some(ticks) = input.deleted.take() {
+        ticks.set_indices().for_each(|row| times[row] = input.times[row]);
+        *input = input.filter(!&ticks)?;
+    }
+    Ok(times)
+}
+
+/// WINDOWSTART and WINDOWEND.
+fn bounds(starts: Vec<i64>, ends: Vec<i64>) -> [ArrayRef; 2] {
+    [starts, ends].map(|bound| Arc::new(Int64Array::from(bound)) as ArrayRef)
+}
+
 impl fmt::Display for Grouping {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.calls.iter().map(|call| &call.name).format(", "))
@@ -70,40 +141,3 @@ impl fmt::Display for Emit {
         })
     }
 }
-
-/// Tumbling and hopping windows.
-#[derive(Debug)]
-pub(crate) struct WindowAggregate {
-    pub grouping: Grouping,
-    pub windows: TimeWindows,
-    pub grace_ms: i64,
-    pub emit: Emit,
-    pub stream_time: StreamTime,
-}
-
-/// Session windows.
-#[derive(Debug)]
-pub(crate) struct SessionAggregate {
-    pub grouping: Grouping,
-    pub gap_ms: i64,
-    pub grace_ms: i64,
-    /// A RETENTION beyond gap plus grace lets a row absorb a closed session. Always `None` for a
-    /// query with EMIT FINAL.
-    pub retention_ms: Option<i64>,
-    pub emit: Emit,
-    pub stream_time: StreamTime,
-}
-
-/// GROUP BY without a window.
-#[derive(Debug)]
-pub(crate) struct RunningAggregate {
-    pub grouping: Grouping,
-    /// `Changes`, or `Contents` for one row a group at the end of input.
-    pub emit: Emit,
-    /// Over a table: the input's BOOLEAN column from [`super::Retract`].
-    pub retraction: Option<usize>,
-}
-
-crate::operators::unbuilt!(WindowAggregate, |s, i| s.grouping.schema(&i[0], true));
-crate::operators::unbuilt!(SessionAggregate, |s, i| s.grouping.schema(&i[0], true));
-crate::operators::unbuilt!(RunningAggregate, |s, i| s.grouping.schema(&i[0], false));

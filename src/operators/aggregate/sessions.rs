@@ -1,0 +1,177 @@
+//! The sessions of every key, each in an accumulator slot.
+//!
+//! A key's sessions are in order of their ends. Its newest is one lookup away, since nearly every
+//! row extends that one. A session that has expired may linger until the step's sweep; it always
+//! ends before the key's live ones, and rows pass it by.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::groups::Slots;
+use crate::state::{CodeMap, Deadlines, map_bytes};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Sessions {
+    /// By slot.
+    sessions: Vec<Session>,
+    newest: CodeMap<u32>,
+    /// The others, for the keys that have several.
+    older: CodeMap<VecDeque<u32>>,
+    ends: Deadlines,
+    pub slots: Slots,
+}
+
+/// From its first row's time to its last's, both inclusive.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Session {
+    pub start: i64,
+    pub end: i64,
+    pub code: u64,
+    /// The ordinal of the first of its rows to arrive.
+    pub arrived: u64,
+}
+
+/// What stream time means for sessions, at one row.
+#[derive(Clone, Copy)]
+pub(super) struct Horizon {
+    pub gap: i64,
+    /// A session that ends before this is closed, and a row that would be in it is late.
+    pub closed_before: i64,
+    /// A session that ends before this cannot be absorbed.
+    pub expired_before: i64,
+}
+
+/// Marks a free slot. A row this late in time is refused before it gets here.
+const VACANT: i64 = Deadlines::NEVER;
+
+impl Sessions {
+    #[inline]
+    pub fn get(&self, slot: u32) -> Session {
+        self.sessions[slot as usize]
+    }
+
+    /// Puts `row`, a session of one instant, into its key's sessions, and returns the slot of the
+    /// session that holds it, or `None` if it is late. `absorb` is called with each session that
+    /// the row touches, as it was, in order. All but the first of their slots are then free.
+    #[inline]
+    pub fn place(
+        &mut self,
+        row: Session,
+        horizon: Horizon,
+        mut absorb: impl FnMut(u32, Session),
+    ) -> Option<u32> {
+        let time = row.end;
+        let Some(newest) = self.newest.get_mut(&row.code) else {
+            return (time >= horizon.closed_before).then(|| {
+                let slot = self.open(row);
+                self.newest.insert(row.code, slot);
+                slot
+            });
+        };
+        let (slot, session) = (*newest, &mut self.sessions[*newest as usize]);
+        let touches = time - horizon.gap <= session.end;
+        if touches && time >= session.start && session.end >= horizon.closed_before {
+            absorb(slot, *session);
+            session.end = session.end.max(time);
+            return Some(slot);
+        }
+        if touches || time < horizon.closed_before {
+            return self.place_anywhere(row, horizon, &mut absorb);
+        }
+        self.older.entry(row.code).or_default().push_back(slot);
+        let slot = self.open(row);
+        self.newest.insert(row.code, slot);
+        Some(slot)
+    }
+
+    #[inline(never)]
+    fn place_anywhere(
+        &mut self,
+        row: Session,
+        horizon: Horizon,
+        absorb: &mut dyn FnMut(u32, Session),
+    ) -> Option<u32> {
+        let mut list = self.older.remove(&row.code).unwrap_or_default();
+        list.extend(self.newest.get(&row.code));
+        let earliest_end = (row.end - horizon.gap).max(horizon.expired_before);
+        let first = list.partition_point(|&slot| self.get(slot).end < earliest_end);
+        let reach = row.end.saturating_add(horizon.gap);
+        let touched =
+            list.range(first..).take_while(|&&slot| self.get(slot).start <= reach).count();
+        let merged = list.range(first..first + touched).map(|&slot| self.get(slot)).fold(row, span);
+        let slot = (merged.end >= horizon.closed_before).then(|| {
+            if touched == 0 {
+                list.insert(first, self.open(row));
+                return list[first];
+            }
+            list.range(first..first + touched).for_each(|&slot| absorb(slot, self.get(slot)));
+            list.drain(first + 1..first + touched).for_each(|slot| self.vacate(slot));
+            self.sessions[list[first] as usize] = merged;
+            list[first]
+        });
+        self.newest.extend(list.pop_back().map(|newest| (row.code, newest)));
+        if !list.is_empty() {
+            self.older.insert(row.code, list);
+        }
+        slot
+    }
+
+    fn open(&mut self, session: Session) -> u32 {
+        let slot = self.slots.allocate();
+        match self.sessions.get_mut(slot as usize) {
+            Some(vacant) => *vacant = session,
+            None => self.sessions.push(session),
+        }
+        self.ends.set(slot.into(), session.end);
+        slot
+    }
+
+    fn vacate(&mut self, slot: u32) {
+        self.sessions[slot as usize].end = VACANT;
+        self.slots.release(slot);
+    }
+
+    /// The slots of the sessions that end before `time`, in no order. Each must be removed.
+    pub fn ending_before(&mut self, time: i64) -> Vec<u32> {
+        let mut due = Vec::new();
+        self.ends.sweep(0..self.sessions.len() as u64, time.saturating_sub(1), |slot| {
+            let end = self.sessions[slot as usize].end;
+            if end < time {
+                due.push(slot as u32);
+                return VACANT;
+            }
+            end
+        });
+        due
+    }
+
+    /// Forgets a session from [`Self::ending_before`]. Those are each key's oldest, so it does not
+    /// matter which of them leaves the key's list.
+    pub fn remove(&mut self, slot: u32) {
+        let code = self.get(slot).code;
+        self.vacate(slot);
+        match self.older.get_mut(&code) {
+            Some(older) if older.len() > 1 => drop(older.pop_front()),
+            Some(_) => drop(self.older.remove(&code)),
+            None => drop(self.newest.remove(&code)),
+        }
+    }
+
+    pub fn codes(&self) -> impl Iterator<Item = u64> {
+        self.newest.keys().copied()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.sessions.capacity() * (size_of::<Session>() + 4)
+            + map_bytes(&self.newest)
+            + map_bytes(&self.older)
+            + self.ends.bytes()
+            + self.slots.bytes()
+    }
+}
+
+fn span(a: Session, b: Session) -> Session {
+    let (start, end) = (a.start.min(b.start), a.end.max(b.end));
+    Session { start, end, code: a.code, arrived: a.arrived.min(b.arrived) }
+}

@@ -1,0 +1,351 @@
+//! Tumbling and hopping windows.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::{DataType, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use super::groups::Groups;
+use super::panes::{Group, Panes, Router};
+use super::slider::{Member, Merges, Slider};
+use super::ticks::Ticks;
+use super::{Emit, Grouping, StreamTime, bounds};
+use crate::aggregate::NO_SLOT;
+use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime};
+use crate::error::Result;
+use crate::operators::keyed::{self, Arrivals, Context, Keyed, Rank, Ranked, Shard, Stamped};
+use crate::state::Keys;
+use crate::time::{Millis, TimeWindows, Watermark};
+
+/// `SELECT k, COUNT(*) FROM s WINDOW TUMBLING (SIZE 10 SECONDS, GRACE PERIOD 2 SECONDS) GROUP BY k`
+/// keeps a group for each key of `[0s, 10s)` until stream time reaches 12s, then forgets them all.
+///
+/// A step is one pass that finds each row's slot, one loop for each aggregate, and then the closing
+/// of windows. Closing can wait until then, since a row after a window's close is routed past it.
+#[derive(Debug)]
+pub(crate) struct WindowAggregate {
+    pub grouping: Grouping,
+    pub windows: TimeWindows,
+    pub grace_ms: i64,
+    pub emit: Emit,
+    pub stream_time: StreamTime,
+}
+
+impl WindowAggregate {
+    /// The stream time at which `window` closes.
+    pub(super) fn close_time(&self, window: i64) -> i64 {
+        self.windows.end(window).saturating_add(self.grace_ms)
+    }
+
+    fn shares_panes(&self) -> bool {
+        let exact = self.grouping.calls.iter().all(|call| call.function.merges_exactly());
+        exact && self.emit != Emit::Changes && !self.windows.is_tumbling()
+    }
+}
+
+struct WindowShard {
+    operator: Arc<WindowAggregate>,
+    context: Context,
+    key_types: Vec<DataType>,
+    state: State,
+    groups: Groups,
+    router: Router,
+    step: Arc<Stamped>,
+    /// The step's rows that are still to be added, and their keys' codes.
+    input: Option<(Batch, ScalarBuffer<u64>)>,
+    closing: Closing,
+    ended: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    keys: Keys,
+    panes: Panes,
+    slider: Slider,
+}
+
+/// The window whose rows are being given, which may take many batches.
+#[derive(Default)]
+struct Closing {
+    window: i64,
+    /// The ordinal of the row that closed it.
+    trigger: u64,
+    /// Its groups, unless it shares panes.
+    groups: Vec<Group>,
+    remaining: std::ops::Range<usize>,
+}
+
+impl WindowShard {
+    /// Adds rows that each go to one pane at most, for windows that give nothing until they close.
+    fn add(&mut self, rows: &Batch, codes: &[u64]) -> Result<()> {
+        let (panes, router, clock) = (&mut self.state.panes, &mut self.router, &self.step.clock);
+        let (mut late, mut partly_late) = (0, 0);
+        let slot = |((&time, &ordinal), &code): ((&i64, &u64), &u64)| {
+            let route = router.route(panes, time, clock.at(ordinal));
+            partly_late += usize::from(route.partly_late);
+            match route.panes.first() {
+                Some(&pane) => panes.enter(pane, code, time, ordinal),
+                None => {
+                    late += 1;
+                    NO_SLOT
+                }
+            }
+        };
+        let slots: Vec<u32> = rows.times.iter().zip(&rows.positions).zip(codes).map(slot).collect();
+        self.context.ledger.partly_late.add(partly_late);
+        let late_rows = (0..slots.len()).filter(|&row| slots[row] == NO_SLOT).take(late);
+        late_rows.for_each(|row| self.drop_late(rows, row));
+        self.groups.cover(&self.state.panes.slots);
+        self.groups.add(&slots, rows)
+    }
+
+    /// Adds each row to each of its open windows, and gives the changes if they are wanted.
+    fn add_to_each_window(&mut self, rows: &Batch, codes: &[u64]) -> Result<Option<Batch>> {
+        let capacity = rows.len() * self.operator.windows.overlap();
+        let (mut sources, mut slots) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
+        let [mut times, mut starts, mut ends] = [(); 3].map(|()| Vec::with_capacity(capacity));
+        let (mut late, mut partly_late) = (Vec::new(), 0);
+        let (panes, clock) = (&mut self.state.panes, &self.step.clock);
+        let arrivals = rows.times.iter().zip(&rows.positions).zip(codes);
+        for (row, ((&time, &ordinal), &code)) in arrivals.enumerate() {
+            let route = self.router.route(panes, time, clock.at(ordinal));
+            partly_late += usize::from(route.partly_late);
+            if route.panes.is_empty() {
+                late.push(row);
+            }
+            for &pane in &route.panes {
+                let slot = panes.enter(pane, code, time, ordinal);
+                let (start, end) = panes.bounds(pane);
+                sources.push(row as u32);
+                slots.push(slot);
+                times.push(panes.times[slot as usize]);
+                starts.push(start);
+                ends.push(end);
+            }
+        }
+        self.context.ledger.partly_late.add(partly_late);
+        late.iter().for_each(|&row| self.drop_late(rows, row));
+        let one_each = late.is_empty() && sources.len() == rows.len();
+        let rows = if one_each { rows.clone() } else { rows.take(sources)? };
+        self.groups.cover(&self.state.panes.slots);
+        if self.operator.emit != Emit::Changes {
+            return self.groups.add(&slots, &rows).map(|()| None);
+        }
+        let mut columns = rows.select(&self.operator.grouping.keys);
+        columns.extend(self.groups.add_and_emit(&slots, &rows)?);
+        columns.extend(bounds(starts, ends));
+        Ok(Some(Batch { columns, times: times.into(), positions: rows.positions, deleted: None }))
+    }
+
+    fn drop_late(&self, rows: &Batch, row: usize) {
+        let (time, ordinal) = (rows.times[row], rows.positions[row]);
+        self.context.ledger.drop_row(Reason::Late, self.step.position(ordinal), || {
+            let closed = self.operator.close_time(self.operator.windows.pane(time).last);
+            let now = self.step.clock.at(ordinal);
+            format!("ROWTIME {time}: its window closed at {closed}, and stream time was {now}")
+        });
+    }
+
+    /// Gives the next rows of closed windows, or just forgets the windows under EMIT CHANGES.
+    fn close(&mut self) -> Result<Option<Ranked>> {
+        let operator = &self.operator;
+        let State { keys, panes, slider } = &mut self.state;
+        let mut merges = Merges { panes, actions: Vec::new() };
+        let (mut closed, mut slots) = (Closed::default(), Vec::new());
+        let (closing, shared) = (&mut self.closing, operator.shares_panes());
+        while closed.codes.len() < self.context.batch_size {
+            if closing.remaining.is_empty() {
+                let next = [merges.panes.first_window(), slider.next_window()];
+                let Some(window) = next.into_iter().flatten().min() else { break };
+                let trigger = self.step.clock.reaches(operator.close_time(window));
+                let Some(trigger) = self.ended.then_some(END_OF_INPUT).or(trigger) else { break };
+                let (members, groups) = if shared {
+                    (slider.slide_to(window, &mut merges), Vec::new())
+                } else {
+                    let (_, groups) = merges.panes.take(window).unwrap_or_default();
+                    (groups.len(), groups)
+                };
+                *closing = Closing { window, trigger, groups, remaining: 0..members };
+            }
+            let room = self.context.batch_size - closed.codes.len();
+            let bounds =
+                (operator.windows.start(closing.window), operator.windows.end(closing.window));
+            for at in closing.remaining.by_ref().take(room) {
+                let member = match closing.groups.get(at) {
+                    Some(&Group { code, arrived, slot }) => {
+                        slots.push(slot);
+                        Member {
+                            code,
+                            joined: (0, arrived),
+                            time: merges.panes.times[slot as usize],
+                        }
+                    }
+                    None => slider.emit(at, &mut merges),
+                };
+                closed.push(member, closing.window, bounds, closing.trigger);
+            }
+        }
+        let Merges { panes, actions } = merges;
+        if closed.codes.is_empty() && actions.is_empty() {
+            return Ok(None);
+        }
+        self.groups.cover(&panes.slots);
+        panes.slots.release_all(&slots);
+        let values = match operator.emit {
+            Emit::Changes => return self.groups.clear(&slots).map(|()| Some(self.nothing())),
+            _ if shared => self.groups.perform(&actions, None)?,
+            _ => self.groups.drain(&slots)?,
+        };
+        let Closed { codes, starts, ends, times, triggers, ranks } = closed;
+        let times = if operator.emit == Emit::Rollup {
+            starts.iter().map(|&s| s.max(0)).collect()
+        } else {
+            times
+        };
+        let mut columns = keys.decode(codes, &self.key_types)?;
+        columns.extend(values.into_iter().chain(bounds(starts, ends)));
+        let batch =
+            Batch { columns, times: times.into(), positions: triggers.into(), deleted: None };
+        Ok(Some(Ranked { batch, ranks }))
+    }
+
+    fn nothing(&self) -> Ranked {
+        Batch::empty(&self.context.output).into()
+    }
+}
+
+#[derive(Default)]
+struct Closed {
+    codes: Vec<u64>,
+    starts: Vec<i64>,
+    ends: Vec<i64>,
+    times: Vec<i64>,
+    triggers: Vec<u64>,
+    ranks: Vec<Rank>,
+}
+
+impl Closed {
+    #[inline]
+    fn push(&mut self, member: Member, window: i64, (start, end): (i64, i64), trigger: u64) {
+        self.codes.push(member.code);
+        self.starts.push(start);
+        self.ends.push(end);
+        self.times.push(member.time);
+        self.triggers.push(trigger);
+        self.ranks.push((window, member.joined.0, member.joined.1));
+    }
+}
+
+impl Shard for WindowShard {
+    fn push(&mut self, mut inputs: Vec<Batch>, step: Arc<Stamped>) -> Result<()> {
+        let State { keys, panes, slider } = &mut self.state;
+        if keys.is_crowded(panes.slots.count()) {
+            keys.collect(panes.codes().chain(slider.codes()));
+        }
+        let rows = inputs.remove(0);
+        let codes = keys.encode(&rows.select(&self.operator.grouping.keys), rows.len())?;
+        self.step = step;
+        let one_pane = self.operator.windows.is_tumbling() || self.operator.shares_panes();
+        if one_pane && self.operator.emit != Emit::Changes {
+            return self.add(&rows, &codes);
+        }
+        self.input = Some((rows, codes));
+        Ok(())
+    }
+
+    fn finish(&mut self, at_end: AtEnd) -> Result<()> {
+        self.ended = self.operator.emit.closes_everything(at_end);
+        Ok(())
+    }
+
+    fn pull(&mut self) -> Result<Option<Ranked>> {
+        while let Some((rows, codes)) = self.input.take() {
+            let most = self.context.batch_size.div_ceil(self.operator.windows.overlap());
+            let (now, rest) = (most.min(rows.len()), rows.len().saturating_sub(most));
+            self.input = (rest > 0).then(|| (rows.slice(now, rest), codes.slice(now, rest)));
+            if let Some(changes) = self.add_to_each_window(&rows.slice(0, now), &codes[..now])? {
+                return Ok(Some(changes.into()));
+            }
+        }
+        self.close()
+    }
+
+    fn bytes(&self) -> usize {
+        let State { keys, panes, slider } = &self.state;
+        keys.bytes() + panes.bytes() + slider.bytes() + self.groups.bytes()
+    }
+
+    fn save(&self) -> Result<Vec<u8>> {
+        keyed::save(&(&self.state, self.groups.save()?))
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        let groups: Vec<&[u8]>;
+        (self.state, groups) = keyed::load(saved)?;
+        self.groups.restore(&groups)
+    }
+}
+
+impl Keyed for WindowAggregate {
+    fn keys(&self, _: usize) -> &[usize] {
+        &self.grouping.keys
+    }
+
+    fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
+        self.stream_time.admit(&self.grouping, self.windows.latest_time(), arrivals, watermark)
+    }
+
+    fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {
+        Box::new(WindowShard {
+            context: context.clone(),
+            key_types: context.types(0, &self.grouping.keys),
+            state: State::default(),
+            groups: Groups::new(&self.grouping),
+            router: Router::new(&self.windows, self.grace_ms, self.shares_panes()),
+            step: Arc::default(),
+            input: None,
+            closing: Closing::default(),
+            ended: false,
+            operator: self,
+        })
+    }
+
+    fn timekeeper(self: Arc<Self>, context: &Context) -> Option<Box<dyn Shard>> {
+        (self.emit == Emit::Rollup).then(|| Box::new(Ticks::new(self, &context.output)) as _)
+    }
+}
+
+impl Operator for WindowAggregate {
+    fn name(&self) -> &'static str {
+        "WindowAggregateExec"
+    }
+
+    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
+        self.grouping.schema(&inputs[0], true)
+    }
+
+    fn state_bound(&self) -> Option<String> {
+        Some(match self.grace_ms {
+            i64::MAX => "every key of every window, since none closes".into(),
+            grace => format!("the keys of each window, until {} after its end", Millis(grace)),
+        })
+    }
+
+    fn start(
+        self: Arc<Self>,
+        inputs: &[SchemaRef],
+        ledger: Ledger,
+        runtime: &Runtime,
+    ) -> Result<Box<dyn Core>> {
+        keyed::start(self, inputs, ledger, runtime)
+    }
+}
+
+impl fmt::Display for WindowAggregate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { grouping, windows, grace_ms, emit, .. } = self;
+        write!(f, "{grouping}; {windows}, grace {}; {emit}", Millis(*grace_ms))
+    }
+}

@@ -1,0 +1,150 @@
+//! Which rows of an outer interval join come out padded, and when.
+//!
+//! Each step lists the *candidates*: rows that will be padded at some row of the step unless they
+//! have matched by then. They are woven in among the matches, which settle that.
+
+use arrow::buffer::BooleanBuffer;
+use serde::{Deserialize, Serialize};
+
+use super::buffer::{Buffers, Side};
+use super::{IntervalJoin, LEFT, Pairs, RIGHT, by_side};
+use crate::dataflow::{Batch, END_OF_INPUT};
+use crate::operators::keyed::{Rank, Ranked};
+use crate::state::{Deadlines, NO_ROW};
+use crate::time::Clock;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Pending {
+    /// For each side, the times of its rows that wait for a partner.
+    waiting: [Deadlines; 2],
+    /// The next one last.
+    #[serde(skip)]
+    candidates: Vec<Candidate>,
+}
+
+/// The fields are in the order that padded rows come out in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    trigger: u64,
+    /// Whether the trigger is the row itself, which looks for its matches first.
+    at_once: bool,
+    time: i64,
+    is_left: bool,
+    id: u64,
+}
+
+impl Pending {
+    /// Takes note of an outer side's new rows, whose ids start at `first`.
+    pub fn add(&mut self, side: usize, rows: &Batch, first: u64, at_once: &BooleanBuffer) {
+        for row in at_once.set_indices() {
+            let (trigger, time, id) = (rows.positions[row], rows.times[row], first + row as u64);
+            self.candidates.push(Candidate {
+                trigger,
+                at_once: true,
+                time,
+                is_left: side == LEFT,
+                id,
+            });
+        }
+        for row in (!at_once).set_indices() {
+            self.waiting[side].set(first + row as u64, rows.times[row].min(Deadlines::NEVER - 1));
+        }
+    }
+
+    /// Lists the waiting rows that `clock` releases, or all of them if there is no clock.
+    ///
+    /// With `WITHIN 10 GRACE PERIOD 2`, a left row at 5 is released when the clock passes 17.
+    pub fn release(&mut self, join: &IntervalJoin, buffers: &Buffers, clock: Option<&Clock>) {
+        let mut due = Vec::new();
+        for side in [RIGHT, LEFT].into_iter().filter(|&side| join.waits(side)) {
+            let rows = &buffers.sides[side];
+            let wait = join.reach(side).saturating_add(join.grace_ms);
+            let limit = clock.map_or(i64::MAX, |clock| (clock.now() - wait).saturating_sub(1));
+            let first = due.len();
+            self.waiting[side].sweep(rows.rows.ids(), limit.min(Deadlines::NEVER - 1), |id| {
+                let time = rows.time(id);
+                if !rows.is_unmatched(id) {
+                    Deadlines::NEVER
+                } else if time <= limit {
+                    due.push(Candidate {
+                        trigger: 0,
+                        at_once: false,
+                        time,
+                        is_left: side == LEFT,
+                        id,
+                    });
+                    Deadlines::NEVER
+                } else {
+                    time.min(Deadlines::NEVER - 1)
+                }
+            });
+            due[first..].sort_by_key(|candidate| candidate.time);
+            let mut trigger = 0;
+            for candidate in &mut due[first..] {
+                let reached =
+                    clock.and_then(|clock| clock.reaches_from(trigger, candidate.time + wait + 1));
+                trigger = reached.unwrap_or(END_OF_INPUT);
+                candidate.trigger = trigger;
+            }
+        }
+        // A sweep also meets the step's rows that pad at once, and those may be old enough.
+        let at_once = |c: &Candidate| (!c.is_left, c.id);
+        let is_listed =
+            |c: &Candidate| self.candidates.binary_search_by_key(&at_once(c), at_once).is_ok();
+        due.retain(|candidate| !is_listed(candidate));
+        self.candidates.append(&mut due);
+        self.candidates.sort();
+        self.candidates.reverse();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.candidates.is_empty()
+    }
+
+    /// `matches` with the padded rows that come before or among them, then up to `more` others.
+    pub fn weave(
+        &mut self,
+        matches: &Pairs,
+        more: usize,
+        sides: &mut [Side; 2],
+    ) -> (Pairs, Vec<Rank>) {
+        let mut woven = (Pairs::default(), Vec::new());
+        for (row, &ordinal) in matches.ordinals.iter().enumerate() {
+            let precedes = |next: &mut Candidate| (next.trigger, next.at_once) < (ordinal, true);
+            while let Some(candidate) = self.candidates.pop_if(precedes) {
+                candidate.pad(sides, &mut woven);
+            }
+            let ids = [LEFT, RIGHT].map(|side| matches.ids[side][row]);
+            sides.iter_mut().zip(ids).for_each(|(side, id)| side.settle(id));
+            woven.0.push(ids, matches.times[row], ordinal);
+            woven.1.push(Ranked::LAST);
+        }
+        let rest = self.candidates.len().saturating_sub(more);
+        self.candidates.drain(rest..).rev().for_each(|candidate| candidate.pad(sides, &mut woven));
+        woven
+    }
+
+    /// No row of `side` that waits is earlier than this.
+    pub fn earliest(&self, side: usize) -> i64 {
+        self.waiting[side].earliest()
+    }
+
+    pub fn forget_before(&mut self, side: usize, id: u64) {
+        self.waiting[side].forget_before(id);
+    }
+}
+
+impl Candidate {
+    #[inline]
+    fn pad(self, sides: &mut [Side; 2], (pairs, ranks): &mut (Pairs, Vec<Rank>)) {
+        let side = if self.is_left { LEFT } else { RIGHT };
+        if sides[side].is_unmatched(self.id) {
+            sides[side].settle(self.id);
+            pairs.push(by_side(side, self.id, NO_ROW), self.time, self.trigger);
+            ranks.push(match self.at_once {
+                true => Ranked::LAST,
+                false => (self.time, self.is_left.into(), sides[side].arrived(self.id)),
+            });
+        }
+    }
+}

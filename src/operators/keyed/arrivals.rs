@@ -1,0 +1,150 @@
+//! One step's rows on their way into a stateful operator.
+
+use arrow::array::Array;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+
+use crate::dataflow::{Batch, Ledger, Reason};
+use crate::error::Result;
+
+pub(in crate::operators) struct Arrivals<'a> {
+    /// Their positions are ordinals.
+    pub inputs: Vec<Batch>,
+    /// The ordinal of the step's first row.
+    pub first: u64,
+    /// The position in the run of each of the step's rows, dropped or not, by ordinal.
+    pub positions: Vec<u64>,
+    pub ledger: &'a Ledger,
+}
+
+/// A row of one of two inputs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::operators) struct Turn(u32);
+
+impl Turn {
+    const NONE: Self = Self(u32::MAX);
+
+    #[inline]
+    pub fn new(side: usize, row: usize) -> Self {
+        Self((row << 1 | side) as u32)
+    }
+
+    #[inline]
+    pub fn side(self) -> usize {
+        (self.0 & 1) as usize
+    }
+
+    #[inline]
+    pub fn row(self) -> usize {
+        (self.0 >> 1) as usize
+    }
+}
+
+impl<'a> Arrivals<'a> {
+    /// Numbers the rows of one or two inputs in arrival order, from `first`.
+    pub(super) fn new(mut inputs: Vec<Batch>, first: u64, ledger: &'a Ledger) -> Self {
+        let positions = if let [left, right] = &mut inputs[..] {
+            let order = merge_order(&left.positions, &right.positions);
+            let mut ordinals = [vec![0; left.len()], vec![0; right.len()]];
+            let sides = [&left.positions[..], &right.positions[..]];
+            let number = |(turn, ordinal): (&Turn, u64)| {
+                ordinals[turn.side()][turn.row()] = ordinal;
+                sides[turn.side()][turn.row()]
+            };
+            let positions =
+                order.iter().zip(first..first + order.len() as u64).map(number).collect();
+            [left.positions, right.positions] = ordinals.map(Into::into);
+            positions
+        } else {
+            let ordinals: Vec<u64> = (first..first + inputs[0].len() as u64).collect();
+            std::mem::replace(&mut inputs[0].positions, ordinals.into()).to_vec()
+        };
+        Self { inputs, first, positions, ledger }
+    }
+
+    /// The time of each of the step's rows by ordinal, or −1 for those dropped so far.
+    pub fn times(&self) -> Vec<i64> {
+        if let [input] = &self.inputs[..]
+            && input.len() == self.positions.len()
+        {
+            return input.times.to_vec();
+        }
+        let mut times = vec![-1; self.positions.len()];
+        for input in &self.inputs {
+            for (ordinal, &time) in input.positions.iter().zip(&input.times) {
+                times[(ordinal - self.first) as usize] = time;
+            }
+        }
+        times
+    }
+
+    pub fn position(&self, input: usize, row: usize) -> u64 {
+        self.positions[(self.inputs[input].positions[row] - self.first) as usize]
+    }
+
+    /// Drops and counts the rows of `input` that are not in `keep`. `detail` is given their time.
+    pub fn drop_unless(
+        &mut self,
+        input: usize,
+        keep: BooleanBuffer,
+        reason: Reason,
+        detail: impl Fn(i64) -> String,
+    ) -> Result<()> {
+        for row in (!&keep).set_indices() {
+            let time = self.inputs[input].times[row];
+            self.ledger.drop_row(reason, self.position(input, row), || detail(time));
+        }
+        self.inputs[input] = self.inputs[input].filter(keep)?;
+        Ok(())
+    }
+
+    pub fn drop_tombstones(&mut self, input: usize) -> Result<()> {
+        let Some(deleted) = self.inputs[input].deleted.take() else { return Ok(()) };
+        self.drop_unless(input, !&deleted, Reason::Tombstone, |_| "the record has no value".into())
+    }
+
+    pub fn drop_null_keys(&mut self, input: usize, keys: &[usize]) -> Result<()> {
+        let Some(nulls) = null_keys(&self.inputs[input], keys) else { return Ok(()) };
+        self.drop_unless(input, nulls.into_inner(), Reason::NullKey, |_| "the key is NULL".into())
+    }
+}
+
+/// The rows with a NULL in any of `keys`, if there are some.
+pub(in crate::operators) fn null_keys(batch: &Batch, keys: &[usize]) -> Option<NullBuffer> {
+    let nulls = keys.iter().filter_map(|&key| batch.columns[key].logical_nulls());
+    nulls.filter(|nulls| nulls.null_count() > 0).reduce(|a, b| (a.inner() & b.inner()).into())
+}
+
+/// The rows of two inputs by position, the left one first on a tie.
+pub(in crate::operators) fn merge_order(left: &[u64], right: &[u64]) -> Vec<Turn> {
+    let rows = left.len() + right.len();
+    if let Some(order) = place_by_position([left, right], rows) {
+        return order;
+    }
+    let mut order = Vec::with_capacity(rows);
+    let (mut l, mut r) = (0, 0);
+    while l < left.len() && r < right.len() {
+        let from_right = right[r] < left[l];
+        order.push(Turn::new(from_right.into(), if from_right { r } else { l }));
+        l += usize::from(!from_right);
+        r += usize::from(from_right);
+    }
+    order.extend((l..left.len()).map(|row| Turn::new(0, row)));
+    order.extend((r..right.len()).map(|row| Turn::new(1, row)));
+    order
+}
+
+/// Straight from two sources, positions are consecutive, and each says where its row goes.
+fn place_by_position(sides: [&[u64]; 2], rows: usize) -> Option<Vec<Turn>> {
+    let first = *sides.iter().filter_map(|side| side.first()).min()?;
+    let last = *sides.iter().filter_map(|side| side.last()).max()?;
+    if last - first != rows as u64 - 1 {
+        return None;
+    }
+    let mut order = vec![Turn::NONE; rows];
+    for (side, positions) in sides.into_iter().enumerate() {
+        for (row, position) in positions.iter().enumerate() {
+            order[(position - first) as usize] = Turn::new(side, row);
+        }
+    }
+    (!order.contains(&Turn::NONE)).then_some(order)
+}

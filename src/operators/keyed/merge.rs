@@ -1,0 +1,85 @@
+//! Puts the shards' output back into the order that a single shard would have given.
+
+use crate::dataflow::Batch;
+use crate::error::Result;
+
+/// Orders the rows that one input row releases from many keys, such as a closing window's.
+pub(in crate::operators) type Rank = (i64, i64, u64);
+
+/// A shard's output, in order of ordinal and then rank.
+pub(in crate::operators) struct Ranked {
+    pub batch: Batch,
+    /// One for each row, or none if all are [`Ranked::LAST`].
+    pub ranks: Vec<Rank>,
+}
+
+impl From<Batch> for Ranked {
+    fn from(batch: Batch) -> Self {
+        Self { batch, ranks: Vec::new() }
+    }
+}
+
+impl Ranked {
+    /// The rank of an input row's own results, which follow whatever it releases.
+    pub const LAST: Rank = (i64::MAX, i64::MAX, u64::MAX);
+
+    fn key(&self, row: usize) -> (u64, Rank) {
+        (self.batch.positions[row], self.ranks.get(row).copied().unwrap_or(Self::LAST))
+    }
+
+    /// Splits off the rows up to and including `bound`.
+    fn take_through(&mut self, bound: (u64, Rank)) -> Self {
+        let (mut low, mut high) = (0, self.batch.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.key(middle) <= bound { low = middle + 1 } else { high = middle }
+        }
+        let rest = self.batch.slice(low, self.batch.len() - low);
+        let batch = std::mem::replace(&mut self.batch, rest).slice(0, low);
+        Self { batch, ranks: self.ranks.drain(..low.min(self.ranks.len())).collect() }
+    }
+}
+
+/// What the merge has of one shard's output.
+#[derive(Default)]
+pub(super) struct Head {
+    pub rows: Option<Ranked>,
+    /// Whether the shard has nothing after `rows`.
+    pub done: bool,
+}
+
+impl Head {
+    pub fn is_hungry(&self) -> bool {
+        self.rows.is_none() && !self.done
+    }
+}
+
+/// Takes from `heads`, none of which is hungry, every row that nothing yet to come can precede.
+pub(super) fn merge(heads: &mut [Head]) -> Result<Option<Ranked>> {
+    let unfinished = heads.iter().filter(|head| !head.done).filter_map(|head| head.rows.as_ref());
+    let bound = unfinished.map(|rows| rows.key(rows.batch.len() - 1)).min();
+    let mut parts = Vec::new();
+    for head in heads {
+        if let Some(rows) = &mut head.rows {
+            parts.push(rows.take_through(bound.unwrap_or((u64::MAX, Ranked::LAST))));
+            head.rows.take_if(|rows| rows.batch.is_empty());
+        }
+    }
+    parts.retain(|part| !part.batch.is_empty());
+    if parts.len() <= 1 {
+        return Ok(parts.pop());
+    }
+    let ranked = parts.iter().any(|part| !part.ranks.is_empty());
+    let mut ranks = Vec::new();
+    if ranked {
+        ranks.extend(parts.iter().flat_map(|p| (0..p.batch.len()).map(|row| p.key(row).1)));
+    }
+    let Some(all) = Batch::concat(parts.into_iter().map(|part| part.batch).collect())? else {
+        return Ok(None);
+    };
+    // A stable sort finds the parts as runs, and merges them.
+    let mut order: Vec<u32> = (0..all.len() as u32).collect();
+    order.sort_by_key(|&row| (all.positions[row as usize], ranks.get(row as usize)));
+    let ranks = order.iter().filter_map(|&row| ranks.get(row as usize).copied()).collect();
+    Ok(Some(Ranked { batch: all.take(order)?, ranks }))
+}

@@ -1,0 +1,75 @@
+//! Finds which of many numbered items are due, without keeping them in order.
+//!
+//! The items' deadlines stay with their owner. Here each block of items has only a lower bound on
+//! its earliest deadline, so postponing or cancelling one costs nothing: the next sweep of that
+//! block learns of it. Items numbered together tend to fall due together, so few sweeps are idle.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+const BLOCK: u64 = 32;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Deadlines {
+    /// The bounds of blocks `first_block` and on.
+    blocks: Vec<i64>,
+    first_block: u64,
+    earliest: i64,
+}
+
+impl Default for Deadlines {
+    fn default() -> Self {
+        Self { blocks: Vec::new(), first_block: 0, earliest: Self::NEVER }
+    }
+}
+
+impl Deadlines {
+    pub const NEVER: i64 = i64::MAX;
+
+    /// Notes that `item` is due at `deadline`.
+    #[inline]
+    pub fn set(&mut self, item: u64, deadline: i64) {
+        let block = (item / BLOCK - self.first_block) as usize;
+        if block >= self.blocks.len() {
+            self.blocks.resize(block + 1, Self::NEVER);
+        }
+        self.blocks[block] = self.blocks[block].min(deadline);
+        self.earliest = self.earliest.min(deadline);
+    }
+
+    /// Visits at least those of `items` whose deadline is `limit` or earlier. `visit` gives the
+    /// item's deadline from now on, which is [`Self::NEVER`] if it has just been dealt with.
+    pub fn sweep(&mut self, items: Range<u64>, limit: i64, mut visit: impl FnMut(u64) -> i64) {
+        if self.earliest > limit {
+            return;
+        }
+        let mut earliest = Self::NEVER;
+        for (block, bound) in (self.first_block..).zip(&mut self.blocks) {
+            if *bound <= limit {
+                let block = (block * BLOCK).max(items.start)..((block + 1) * BLOCK).min(items.end);
+                *bound = block.map(&mut visit).min().unwrap_or(Self::NEVER);
+            }
+            earliest = earliest.min(*bound);
+        }
+        self.earliest = earliest;
+    }
+
+    /// No deadline is before this.
+    pub fn earliest(&self) -> i64 {
+        self.earliest
+    }
+
+    /// Promises that no item before `item` will be set again.
+    pub fn forget_before(&mut self, item: u64) {
+        let blocks = (item / BLOCK - self.first_block) as usize;
+        if blocks * 4 >= self.blocks.len() {
+            self.blocks.drain(..blocks.min(self.blocks.len()));
+            self.first_block += blocks as u64;
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.blocks.capacity() * 8
+    }
+}

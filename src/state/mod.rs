@@ -1,0 +1,15 @@
+//! What stateful operators are built from. All of it can be saved with serde.
+
+mod deadlines;
+mod encoding;
+mod interner;
+mod keys;
+mod rows;
+mod table;
+mod versions;
+
+pub(crate) use deadlines::Deadlines;
+pub(crate) use keys::{CodeMap, Keys, key_hashes, map_bytes};
+pub(crate) use rows::{NO_ROW, RowStore};
+pub(crate) use table::Table;
+pub(crate) use versions::Versions;

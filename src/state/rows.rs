@@ -1,0 +1,247 @@
+//! Rows kept for later: appended at one end, forgotten from the other, and read by id.
+//!
+//! Ids count up from 0 and are never reused. A row is a run of words: the owner's header, then one
+//! word for each column, so that a join's match costs one cache miss rather than one a column.
+//! A value too long for a word lies in its chunk's bytes. Nothing refers to the input's buffers,
+//! which a single kept row would otherwise pin whole.
+
+use std::collections::VecDeque;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
+
+use super::encoding::{fits_a_word, from_bytes, from_words, to_bytes, to_words};
+use super::interner::Interner;
+use crate::error::Result;
+
+/// In place of an id: gathers as a row of NULLs.
+pub(crate) const NO_ROW: u64 = u64::MAX;
+
+const CHUNK_ROWS: usize = 1024;
+
+/// Strings that arrive as dictionaries are kept as numbers, and leave as dictionaries, until a
+/// column's distinct strings take this much room. They are never forgotten.
+const LABEL_BYTES: usize = 1 << 20;
+
+/// Marks a word as a label's number rather than an offset into the chunk's bytes.
+const LABEL: u64 = 1 << 63;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RowStore {
+    header: usize,
+    stride: usize,
+    columns: Vec<Column>,
+    chunks: VecDeque<Chunk>,
+    /// The id of the first chunk's first row.
+    start: u64,
+    end: u64,
+    long_value_bytes: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Column {
+    has_nulls: bool,
+    labels: Interner,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Chunk {
+    words: Vec<u64>,
+    /// Long values, each after its length in four bytes.
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    /// A bit for each word, set if it is NULL. Empty while none is.
+    nulls: Vec<u64>,
+}
+
+impl RowStore {
+    pub fn new(header: usize, columns: usize) -> Self {
+        Self {
+            header,
+            stride: header + columns,
+            columns: (0..columns).map(|_| Column::default()).collect(),
+            chunks: VecDeque::new(),
+            start: 0,
+            end: 0,
+            long_value_bytes: 0,
+        }
+    }
+
+    /// The rows that have not been forgotten.
+    pub fn ids(&self) -> std::ops::Range<u64> {
+        self.start..self.end
+    }
+
+    pub fn len(&self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    /// The row's words, its header first.
+    #[inline]
+    pub fn row(&self, id: u64) -> &[u64] {
+        let (chunk, at) = self.locate(id);
+        &self.chunks[chunk].words[at..at + self.stride]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, id: u64) -> &mut [u64] {
+        let (chunk, at) = self.locate(id);
+        &mut self.chunks[chunk].words[at..at + self.stride]
+    }
+
+    #[inline]
+    fn locate(&self, id: u64) -> (usize, usize) {
+        let row = (id - self.start) as usize;
+        (row / CHUNK_ROWS, row % CHUNK_ROWS * self.stride)
+    }
+
+    /// Appends rows, given as one slice for each word of the header and one array for each column.
+    /// Returns the first one's id.
+    pub fn append(&mut self, rows: usize, header: &[&[u64]], columns: &[ArrayRef]) -> Result<u64> {
+        let first = self.end;
+        self.grow(rows);
+        for (word, values) in header.iter().enumerate() {
+            self.write(first, word, values);
+        }
+        for (index, column) in columns.iter().enumerate() {
+            let words = self.words_for(first, index, column)?;
+            self.write(first, self.header + index, &words);
+            if let Some(nulls) = column.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
+                self.mark_nulls(first, index, &nulls);
+            }
+        }
+        Ok(first)
+    }
+
+    fn grow(&mut self, mut rows: usize) {
+        while rows > 0 {
+            let used = self.end as usize % CHUNK_ROWS;
+            if used == 0 {
+                let words = vec![0; CHUNK_ROWS * self.stride];
+                self.chunks.push_back(Chunk { words, ..Chunk::default() });
+            }
+            let added = rows.min(CHUNK_ROWS - used);
+            self.end += added as u64;
+            rows -= added;
+        }
+    }
+
+    fn write(&mut self, mut id: u64, word: usize, mut values: &[u64]) {
+        while !values.is_empty() {
+            let (chunk, at) = self.locate(id);
+            let count = values.len().min(CHUNK_ROWS - id as usize % CHUNK_ROWS);
+            let rows = self.chunks[chunk].words[at..].chunks_exact_mut(self.stride);
+            rows.zip(&values[..count]).for_each(|(row, &value)| row[word] = value);
+            (id, values) = (id + count as u64, &values[count..]);
+        }
+    }
+
+    fn words_for(
+        &mut self,
+        first: u64,
+        index: usize,
+        column: &ArrayRef,
+    ) -> Result<ScalarBuffer<u64>> {
+        if fits_a_word(column.data_type()) {
+            return Ok(to_words(column));
+        }
+        let labels = &mut self.columns[index].labels;
+        let column = std::slice::from_ref(column);
+        if matches!(column[0].data_type(), DataType::Dictionary(..)) && labels.bytes() < LABEL_BYTES
+        {
+            return Ok(labels.intern(column)?.into_iter().map(|number| number | LABEL).collect());
+        }
+        let values = to_bytes(column)?;
+        let store = |row: usize| {
+            let (value, (chunk, _)) = (values.value(row), self.locate(first + row as u64));
+            let bytes = &mut self.chunks[chunk].bytes;
+            let (offset, capacity) = (bytes.len(), bytes.capacity());
+            bytes.extend_from_slice(&(value.len() as u32).to_le_bytes());
+            bytes.extend_from_slice(value);
+            self.long_value_bytes += bytes.capacity() - capacity;
+            offset as u64
+        };
+        Ok((0..values.len()).map(store).collect())
+    }
+
+    fn mark_nulls(&mut self, first: u64, index: usize, nulls: &NullBuffer) {
+        self.columns[index].has_nulls = true;
+        for row in (!nulls.inner()).set_indices() {
+            let (chunk, at) = self.locate(first + row as u64);
+            let (bits, bit) = (&mut self.chunks[chunk].nulls, at + self.header + index);
+            bits.resize(CHUNK_ROWS * self.stride / 64, 0);
+            bits[bit / 64] |= 1 << (bit % 64);
+        }
+    }
+
+    /// The rows' first columns, as many as there are `types`.
+    pub fn gather(&mut self, ids: &[u64], types: &[DataType]) -> Result<Vec<ArrayRef>> {
+        let absent = vec![LABEL; self.stride];
+        let padded = ids.contains(&NO_ROW);
+        let rows: Vec<&[u64]> =
+            ids.iter().map(|&id| if id == NO_ROW { &absent } else { self.row(id) }).collect();
+        let words: Vec<Vec<u64>> = (self.header..self.header + types.len())
+            .map(|word| rows.iter().map(|row| row[word]).collect())
+            .collect();
+        let mut columns = Vec::with_capacity(types.len());
+        for ((index, mut words), data_type) in words.into_iter().enumerate().zip(types) {
+            let nulls = (padded || self.columns[index].has_nulls).then(|| self.nulls(ids, index));
+            let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+            let types = std::slice::from_ref(data_type);
+            if fits_a_word(data_type) {
+                columns.push(from_words(words, nulls, data_type)?);
+            } else if words.iter().all(|word| word & LABEL != 0) {
+                words.iter_mut().for_each(|word| *word &= !LABEL);
+                columns.extend(self.columns[index].labels.decode(&words, nulls, types)?);
+            } else {
+                let valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+                let value = |row| valid(row).then(|| self.long_value(ids[row], index, words[row]));
+                let values: Vec<_> = (0..ids.len()).map(value).collect();
+                columns.extend(from_bytes(values.iter().copied(), types)?);
+            }
+        }
+        Ok(columns)
+    }
+
+    fn nulls(&self, ids: &[u64], index: usize) -> NullBuffer {
+        if !self.columns[index].has_nulls {
+            return BooleanBuffer::collect_bool(ids.len(), |row| ids[row] != NO_ROW).into();
+        }
+        let is_set = |id: u64| {
+            let (chunk, at) = self.locate(id);
+            let bit = at + self.header + index;
+            self.chunks[chunk].nulls.get(bit / 64).is_some_and(|bits| bits >> (bit % 64) & 1 == 1)
+        };
+        BooleanBuffer::collect_bool(ids.len(), |row| ids[row] != NO_ROW && !is_set(ids[row])).into()
+    }
+
+    fn long_value(&self, id: u64, index: usize, word: u64) -> &[u8] {
+        if word & LABEL != 0 {
+            return self.columns[index].labels.get(word & !LABEL);
+        }
+        let bytes = &self.chunks[self.locate(id).0].bytes[word as usize..];
+        let length = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
+        &bytes[4..4 + length as usize]
+    }
+
+    /// The ids of the oldest chunk, if it is full: the least that can be forgotten.
+    pub fn oldest(&self) -> Option<std::ops::Range<u64>> {
+        (self.len() >= CHUNK_ROWS).then_some(self.start..self.start + CHUNK_ROWS as u64)
+    }
+
+    /// Forgets the chunks that lie wholly before `id`.
+    pub fn forget_before(&mut self, id: u64) {
+        while self.start + CHUNK_ROWS as u64 <= id.min(self.end) {
+            let freed = self.chunks.pop_front().map_or(0, |chunk| chunk.bytes.capacity());
+            self.long_value_bytes = self.long_value_bytes.saturating_sub(freed);
+            self.start += CHUNK_ROWS as u64;
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        let labels: usize = self.columns.iter().map(|column| column.labels.bytes()).sum();
+        self.chunks.len() * CHUNK_ROWS * self.stride * 8 + self.long_value_bytes + labels
+    }
+}

@@ -1,0 +1,102 @@
+//! The last row of each key.
+//!
+//! Rows are appended and never changed, so an id that a lookup gave stays readable while later
+//! changes are applied. Only [`Table::compact`] makes ids stale: once replaced rows far outnumber
+//! live ones, it moves the oldest live rows to the end and forgets the space behind them.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
+
+use super::{CodeMap, Keys, NO_ROW, RowStore, map_bytes};
+use crate::dataflow::Batch;
+use crate::error::Result;
+
+/// A row's header is its key's code, then its ROWTIME.
+const HEADER: usize = 2;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Table {
+    current: CodeMap<u64>,
+    rows: RowStore,
+}
+
+impl Table {
+    pub fn new(columns: usize) -> Self {
+        Self { current: CodeMap::default(), rows: RowStore::new(HEADER, columns) }
+    }
+
+    /// Stores `columns` of `changes` for [`Self::set`]. Gives their ids, and [`NO_ROW`] for a
+    /// tombstone.
+    pub fn stage(&mut self, codes: &[u64], changes: &Batch, columns: &[usize]) -> Result<Vec<u64>> {
+        let times: Vec<u64> = changes.times.iter().map(|&time| time as u64).collect();
+        let first = self.rows.append(codes.len(), &[codes, &times], &changes.select(columns))?;
+        Ok(ids_of(changes, first))
+    }
+
+    /// The key's row, or [`NO_ROW`].
+    #[inline]
+    pub fn get(&self, code: u64) -> u64 {
+        self.current.get(&code).copied().unwrap_or(NO_ROW)
+    }
+
+    /// Makes `id` the key's row, or deletes the key if that is [`NO_ROW`]. Returns the old row.
+    #[inline]
+    pub fn set(&mut self, code: u64, id: u64) -> u64 {
+        let old =
+            if id == NO_ROW { self.current.remove(&code) } else { self.current.insert(code, id) };
+        old.unwrap_or(NO_ROW)
+    }
+
+    /// The row's ROWTIME, or −1 for [`NO_ROW`].
+    pub fn time(&self, id: u64) -> i64 {
+        if id == NO_ROW { -1 } else { self.rows.row(id)[1] as i64 }
+    }
+
+    pub fn gather(&mut self, ids: &[u64], types: &[DataType]) -> Result<Vec<ArrayRef>> {
+        self.rows.gather(ids, types)
+    }
+
+    /// Each key's row, in no order.
+    pub fn ids(&self) -> impl Iterator<Item = u64> {
+        self.current.values().copied()
+    }
+
+    pub fn codes(&self) -> impl Iterator<Item = u64> {
+        self.current.keys().copied()
+    }
+
+    /// Frees replaced rows and deleted keys, where `keys` serves this table alone.
+    pub fn tidy(&mut self, keys: &mut Keys, types: &[DataType]) -> Result<()> {
+        if keys.is_crowded(0) {
+            keys.collect(self.codes());
+        }
+        self.compact(types)
+    }
+
+    pub fn compact(&mut self, types: &[DataType]) -> Result<()> {
+        while self.rows.len() > 3 * self.current.len()
+            && let Some(oldest) = self.rows.oldest()
+        {
+            let live: Vec<u64> =
+                oldest.clone().filter(|&id| self.get(self.rows.row(id)[0]) == id).collect();
+            let word = |at: usize| live.iter().map(|&id| self.rows.row(id)[at]).collect::<Vec<_>>();
+            let (codes, times) = (word(0), word(1));
+            let columns = self.rows.gather(&live, types)?;
+            let first = self.rows.append(live.len(), &[&codes, &times], &columns)?;
+            self.current.extend(codes.into_iter().zip(first..));
+            self.rows.forget_before(oldest.end);
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        map_bytes(&self.current) + self.rows.bytes()
+    }
+}
+
+/// The ids of `changes` once appended at `first`, with [`NO_ROW`] for a tombstone.
+pub(super) fn ids_of(changes: &Batch, first: u64) -> Vec<u64> {
+    let id = |row: usize| if changes.is_deleted(row) { NO_ROW } else { first + row as u64 };
+    (0..changes.len()).map(id).collect()
+}

@@ -1,0 +1,75 @@
+//! Stream time: how far an operator has got, and what that was as each row arrived.
+
+use serde::{Deserialize, Serialize};
+
+/// The largest times that have reached an operator. Each is −1 before the first row.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Watermark {
+    pub stream_time: i64,
+    /// For a join, the largest time stored on each side.
+    pub sides: [i64; 2],
+    /// For an outer join, the stream time of the last row that could release padded rows.
+    pub released: i64,
+}
+
+impl Default for Watermark {
+    fn default() -> Self {
+        Self { stream_time: -1, sides: [-1; 2], released: -1 }
+    }
+}
+
+impl Watermark {
+    /// Turns each row's time into the stream time that includes the row.
+    pub fn stamp(&mut self, times: Vec<i64>) -> Vec<i64> {
+        running_max(&mut self.stream_time, times)
+    }
+}
+
+/// Replaces each time with the largest so far, carrying on from `latest`.
+pub(crate) fn running_max(latest: &mut i64, mut times: Vec<i64>) -> Vec<i64> {
+    let mut now = *latest;
+    for time in &mut times {
+        now = now.max(*time);
+        *time = now;
+    }
+    *latest = now;
+    times
+}
+
+/// The stream time at each row of one step, whichever shard has the row.
+///
+/// Rows are known by their *ordinal*: their number among all that have reached the operator.
+#[derive(Debug, Default)]
+pub(crate) struct Clock {
+    /// The ordinal of the step's first row.
+    pub first: u64,
+    /// Never falls. Empty for an operator that keeps no time.
+    pub times: Vec<i64>,
+}
+
+impl Clock {
+    #[inline]
+    pub fn at(&self, ordinal: u64) -> i64 {
+        self.times[(ordinal - self.first) as usize]
+    }
+
+    /// At the end of the step.
+    pub fn now(&self) -> i64 {
+        self.times.last().copied().unwrap_or(-1)
+    }
+
+    /// The row at which stream time reaches `time`, if that is in this step.
+    pub fn reaches(&self, time: i64) -> Option<u64> {
+        let row = self.times.partition_point(|&now| now < time);
+        (row < self.times.len()).then_some(self.first + row as u64)
+    }
+
+    /// [`Self::reaches`], quicker for times asked in rising order: `from` is the last answer.
+    #[inline]
+    pub fn reaches_from(&self, from: u64, time: i64) -> Option<u64> {
+        let skipped = from.saturating_sub(self.first) as usize;
+        let times = self.times.get(skipped..)?;
+        let row = times.iter().position(|&now| now >= time)?;
+        Some(self.first + (skipped + row) as u64)
+    }
+}
