@@ -1,6 +1,11 @@
 //! Files, archives and record logs, as steps of batches in arrival order.
 
+mod bindings;
 pub(crate) mod parquet;
+mod reader;
+mod rows;
 mod spec;
 
+pub(crate) use bindings::{Bindings, Input};
+pub(crate) use reader::{Progress, Reader, SourceRow, SourceSummary, TimeRange};
 pub(crate) use spec::*;
