@@ -3,10 +3,12 @@
 mod aggregate;
 mod dataflow;
 mod error;
+mod evaluate;
 mod expression;
 mod operators;
 mod plan;
 mod record;
+mod reference;
 mod sink;
 mod source;
 mod sql;
@@ -15,4 +17,6 @@ mod time;
 
 pub use dataflow::{AtEnd, Reason};
 pub use error::{Error, Result};
+pub use evaluate::{Evaluation, evaluate};
 pub use plan::Contents;
+pub use reference::function_reference;

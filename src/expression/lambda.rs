@@ -8,6 +8,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{filter, interleave, take};
 use arrow::datatypes::Field;
 use itertools::Itertools;
+use rowtime_udfs::Entry;
 use rowtime_udfs::java::hash_map_order;
 use rowtime_udfs::operators::{RepeatedKey, zip_maps};
 
@@ -32,23 +33,33 @@ impl Traversal {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Filter => "FILTER",
-            Self::Reduce => "REDUCE",
-            Self::Transform => "TRANSFORM",
-        }
+        self.entry().name
     }
 
-    /// The accepted signatures, one a line.
-    pub fn syntax(self) -> &'static str {
+    pub fn entry(self) -> Entry {
         match self {
-            Self::Filter => "FILTER(array, x => condition)\nFILTER(map, (k, v) => condition)",
-            Self::Reduce => {
-                "REDUCE(array, state, (s, x) => next)\nREDUCE(map, state, (s, k, v) => next)"
-            }
-            Self::Transform => {
-                "TRANSFORM(array, x => element)\nTRANSFORM(map, (k, v) => key, (k, v) => value)"
-            }
+            Self::Filter => Entry {
+                name: "FILTER",
+                syntax: "FILTER(array, x => condition)\nFILTER(map, (k, v) => condition)",
+                description: "The elements or entries for which the condition is true.",
+                example: "FILTER(ARRAY[4, NULL, 9], x => x > 5) => [9]",
+            },
+            Self::Reduce => Entry {
+                name: "REDUCE",
+                syntax: "REDUCE(array, state, (s, x) => next)\nREDUCE(map, state, (s, k, v) => next)",
+                description: "Folds each element or entry into the state. A NULL collection gives \
+                    the initial state, and a NULL initial state gives NULL. A map with STRING keys \
+                    is folded in the order of Java's `HashMap`, as in ksqlDB.",
+                example: "REDUCE(ARRAY[1, 2, 3], 10, (s, x) => s + x) => 16",
+            },
+            Self::Transform => Entry {
+                name: "TRANSFORM",
+                syntax: "TRANSFORM(array, x => element)\n\
+                    TRANSFORM(map, (k, v) => key, (k, v) => value)",
+                description: "Replaces each element, or each key and value. A NULL key or a \
+                    repeated one fails.",
+                example: "TRANSFORM(ARRAY[1, 2], x => x * 10) => [10, 20]",
+            },
         }
     }
 }

@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt32Builder};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
+use rowtime_udfs::Entry;
 use rowtime_udfs::types::element_type;
 
 use super::Expression;
@@ -30,9 +31,25 @@ impl TableFunction {
     }
 
     pub fn name(self) -> &'static str {
+        self.entry().name
+    }
+
+    pub fn entry(self) -> Entry {
         match self {
-            Self::Explode => "EXPLODE",
-            Self::CubeExplode => "CUBE_EXPLODE",
+            Self::Explode => Entry {
+                name: "EXPLODE",
+                syntax: "EXPLODE(ARRAY<T>)",
+                description: "A row for each element, and none for a NULL or empty array. Table \
+                    functions in one SELECT run side by side, and one that runs out gives NULL.",
+                example: "EXPLODE(ARRAY['a', 'b']) => a; b",
+            },
+            Self::CubeExplode => Entry {
+                name: "CUBE_EXPLODE",
+                syntax: "CUBE_EXPLODE(ARRAY<T>)",
+                description: "A row for each way of setting some of the elements to NULL. An array \
+                    with more than 20 elements that are not NULL fails.",
+                example: "CUBE_EXPLODE(ARRAY[1, 2]) => [null, null]; [null, 2]; [1, null]; [1, 2]",
+            },
         }
     }
 }

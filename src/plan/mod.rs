@@ -1,6 +1,6 @@
 //! A script's statements, checked and turned into operators.
 
-mod expression;
+pub(crate) mod expression;
 
 use std::path::PathBuf;
 

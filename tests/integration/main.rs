@@ -1,2 +1,3 @@
 //! The integration tests, linked as one binary.
+mod expressions;
 mod udfs_in_datafusion;

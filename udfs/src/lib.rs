@@ -54,5 +54,5 @@ mod udf;
 pub use function::{BindError, Call, Family, Function, Kernel};
 pub use functions::{all, lookup};
 pub use outcome::{Failure, Outcome};
-pub use reference::reference;
+pub use reference::{Entry, reference, reference_section};
 pub use udf::{Naming, register, register_as};

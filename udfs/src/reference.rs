@@ -4,23 +4,44 @@ use itertools::Itertools;
 
 use crate::{Function, all};
 
+/// What the reference says of one function. The fields are those of [`Function`].
+#[derive(Debug, Clone, Copy)]
+#[expect(missing_docs)]
+pub struct Entry {
+    pub name: &'static str,
+    pub syntax: &'static str,
+    pub description: &'static str,
+    pub example: &'static str,
+}
+
 /// Every scalar function in Markdown: a `##` section for each family, a `###` one for each function.
 pub fn reference() -> String {
-    let functions = all().sorted_by_key(|function| (function.family, function.name)).collect_vec();
+    let functions = all().sorted_by_key(|function| function.family).collect_vec();
+    let section = |family: &[&Function]| {
+        let entries =
+            family.iter().map(|&&Function { name, syntax, description, example, .. }| Entry {
+                name,
+                syntax,
+                description,
+                example,
+            });
+        reference_section(family[0].family.title(), entries)
+    };
     functions.chunk_by(|a, b| a.family == b.family).map(section).join("\n")
 }
 
-fn section(family: &[&Function]) -> String {
-    let link =
-        |function: &&Function| format!("[{}](#{})", function.name, function.name.to_lowercase());
-    let (links, entries) =
-        (family.iter().map(link).join(" ·\n"), family.iter().copied().map(entry).join("\n"));
-    format!("## {}\n\n{links}\n\n{entries}", family[0].family.title())
-}
-
-fn entry(function: &Function) -> String {
-    let Function { name, syntax, description, example, .. } = function;
-    format!("### {name}\n\n```text\n{syntax}\n```\n\n{description}\n\n```text\n{example}\n```\n")
+/// One `##` section of the reference, with its entries in order of name.
+pub fn reference_section(title: &str, entries: impl IntoIterator<Item = Entry>) -> String {
+    let entries = entries.into_iter().sorted_by_key(|entry| entry.name).collect_vec();
+    let link = |entry: &Entry| format!("[{}](#{})", entry.name, entry.name.to_lowercase());
+    let text = |Entry { name, syntax, description, example }: &Entry| {
+        format!(
+            "### {name}\n\n```text\n{syntax}\n```\n\n{description}\n\n```text\n{example}\n```\n"
+        )
+    };
+    let (links, texts) =
+        (entries.iter().map(link).join(" ·\n"), entries.iter().map(text).join("\n"));
+    format!("## {title}\n\n{links}\n\n{texts}")
 }
 
 #[cfg(test)]

@@ -40,10 +40,6 @@ impl Binder<'_> {
         fields: &[(Ident, Expr)],
         span: Span,
     ) -> SqlResult<Expression> {
-        if let Some((name, _)) = fields.iter().duplicates_by(|(name, _)| &name.name).next() {
-            let message = format!("this STRUCT has two fields named {}", name.name);
-            return Err(SqlError::new(message, name.span));
-        }
         let values = fields.iter().map(|(_, value)| Ok(self.bind(value)?.contained()));
         let values = values.collect::<SqlResult<Vec<_>>>()?;
         let types = fields.iter().zip(&values);

@@ -141,5 +141,5 @@ fn widened_state(state: &DataType, body: &Expression, lambda: &Expr) -> SqlResul
 }
 
 fn usage(traversal: Traversal) -> String {
-    format!("write {}", traversal.syntax().lines().join(" or "))
+    format!("write {}", traversal.entry().syntax.lines().join(" or "))
 }

@@ -7,6 +7,8 @@ mod conditions;
 mod lambdas;
 mod literals;
 mod table_functions;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -37,6 +39,16 @@ pub(crate) trait Scope {
     /// The user's function of this upper-case name. It is asked only for names not built in.
     fn user_function(&self, _name: &str) -> Option<Arc<ScalarUDF>> {
         None
+    }
+}
+
+/// The scope of an expression that stands alone.
+pub(crate) struct NoColumns;
+
+impl Scope for NoColumns {
+    fn column(&mut self, _: Option<&Ident>, name: &Ident) -> SqlResult<Expression> {
+        Err(SqlError::new(format!("there is no column {} here", name.name), name.span)
+            .with_help("text goes in single quotes"))
     }
 }
 

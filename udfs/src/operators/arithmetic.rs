@@ -88,7 +88,8 @@ impl Arithmetic {
                 (_, Some(left), Some(right)) => self.decimal_types(left, right)?,
                 _ => return Err(ArithmeticError::NotNumbers),
             };
-        Ok(self.call(parameters, result, on_null))
+        let call = self.call(parameters, result, on_null);
+        Ok(if self == Self::Modulo { narrowed_remainder(call, left, right) } else { call })
     }
 
     fn call(self, parameters: Vec<DataType>, result: DataType, on_null: OnNull) -> Call {
@@ -151,6 +152,22 @@ impl Arithmetic {
             Self::Modulo => pairwise::<Float64Type>(batch, on_null, |a, b| Some(a % b)),
         }
     }
+}
+
+/// A DECIMAL remainder is smaller than both operands, and its type says so.
+fn narrowed_remainder(call: Call, left: &DataType, right: &DataType) -> Call {
+    let (DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale)) = call.return_type else {
+        return call;
+    };
+    let whole =
+        |of| precision_and_scale(of).map_or(0, |(precision, scale)| precision - scale as u8);
+    let return_type = decimal(whole(left).min(whole(right)) + scale as u8, scale);
+    let (remainder, narrow) = (call.kernel, return_type.clone());
+    let kernel = Arc::new(move |values: &[ColumnarValue], rows| {
+        let Outcome { values, failures } = remainder(values, rows)?;
+        Ok(Outcome { values: arrow::compute::cast(&values, &narrow)?, failures })
+    });
+    Call { return_type, kernel, ..call }
 }
 
 /// The call for unary minus, if `of` is a number.

@@ -40,7 +40,7 @@ pub fn zip_maps(key: &DataType, value: &DataType, repeated: RepeatedKey) -> Call
     exact(parameters, map(key.clone(), value.clone()), move |batch| zip(batch, repeated))
 }
 
-fn zip(batch: &Batch, repeated: RepeatedKey) -> Result<Outcome> {
+pub(crate) fn zip(batch: &Batch, repeated: RepeatedKey) -> Result<Outcome> {
     let (keys, values) = (batch.lists(0)?, batch.lists(1)?);
     let (identities, nulls) = (Identities::try_new(&keys.values)?, keys.values.logical_nulls());
     let mut entries = IndexMap::with_hasher(foldhash::fast::RandomState::default());

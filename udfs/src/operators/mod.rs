@@ -11,3 +11,5 @@ pub use arithmetic::{Arithmetic, ArithmeticError, OnNull, negation};
 pub use collections::{RepeatedKey, field, new_array, new_struct, subscript, zip_maps};
 pub use comparison::Comparison;
 pub use predicates::{in_set, is_null, like, not};
+
+pub(crate) use collections::zip;

@@ -1,13 +1,13 @@
 //! Functions of maps. A map keeps its keys in the order in which they were first given.
 
 use arrow::array::{Array, BooleanArray};
-use arrow::compute::interleave;
 use arrow::datatypes::DataType::{self, Boolean, Utf8};
 use datafusion_common::Result;
 use indexmap::IndexMap;
 
 use crate::kernel::overload::{element, fixed, widest};
 use crate::kernel::{Batch, Identities, Lists, Miss, Picks, java_order};
+use crate::operators::{RepeatedKey, zip};
 use crate::types::{array, entry_types, map, structure};
 use crate::{Call, Family, Function, Outcome};
 
@@ -21,7 +21,9 @@ pub(in crate::functions) static FUNCTIONS: &[Function] = &[
         example: "AS_MAP(ARRAY['a', 'b'], ARRAY[1, 2]) => {a=1, b=2}",
         overload: |given| {
             let value = element(given.get(1)?)?;
-            fixed(given, &[array(Utf8), array(value.clone())], map(Utf8, value.clone()), as_map)
+            fixed(given, &[array(Utf8), array(value.clone())], map(Utf8, value.clone()), |batch| {
+                zip(batch, RepeatedKey::Replaces)
+            })
         },
     },
     Function {
@@ -83,28 +85,6 @@ fn union_overload(given: &[DataType]) -> Option<Call> {
     let (key, value) = key_and_value(&widest(given)?)?;
     let common = map(key, value);
     fixed(given, &[common.clone(), common.clone()], common, union)
-}
-
-fn as_map(batch: &Batch) -> Result<Outcome> {
-    let (keys, values) = (batch.lists(0)?, batch.lists(1)?);
-    let identities = Identities::try_new(&keys.values)?;
-    let (mut entries, mut value_picks) = (IndexMap::new(), Picks::new());
-    let (key_picks, runs) = batch.runs(|row, key_picks: &mut Picks| {
-        entries.clear();
-        for (key, value) in keys.at(row)?.zip(values.at(row)?) {
-            if keys.values.is_null(key) {
-                return Err("a map's key cannot be NULL".into());
-            }
-            entries.insert(identities.get(key), (key, value));
-        }
-        key_picks.extend(entries.values().map(|(key, _)| (0, *key)));
-        value_picks.extend(entries.values().map(|(_, value)| (0, *value)));
-        Ok(())
-    })?;
-    runs.nest(vec![
-        interleave(&[&keys.values], &key_picks)?,
-        interleave(&[&values.values], &value_picks)?,
-    ])
 }
 
 fn entries(batch: &Batch) -> Result<Outcome> {
