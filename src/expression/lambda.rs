@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::{filter, interleave, take};
+use arrow::compute::{concat, filter, interleave, take};
 use arrow::datatypes::Field;
 use itertools::Itertools;
 use rowtime_udfs::Entry;
@@ -17,6 +17,10 @@ use super::frame::Frame;
 use super::node::Node;
 use super::{Expression, Variable};
 use crate::error::{Error, Result};
+
+/// Each element gets a copy of what its body reads from its row. In `FILTER(a, x => x = a[1])` that
+/// is the square of the array's length, so no more than this many values are copied at a time.
+const MAX_CAPTURED: usize = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Traversal {
@@ -122,15 +126,15 @@ struct Call<'a> {
 impl Call<'_> {
     fn transform(&mut self, bodies: &[Expression]) -> Result<ArrayRef> {
         let (owners, parts) = self.elements()?;
-        let results = bodies.iter().map(|body| self.apply(body, &owners, &parts));
-        let results = results.map(|result| result?.into_array(owners.len())).try_collect()?;
+        let results = bodies.iter().map(|body| self.apply(body, &owners, &parts)).try_collect()?;
         let lengths = (0..self.frame.rows).map(|row| self.collections.range(row).len());
         self.assemble(OffsetBuffer::from_lengths(lengths), results)
     }
 
     fn filter(&mut self, body: &Expression) -> Result<ArrayRef> {
         let (owners, parts) = self.elements()?;
-        let keep = self.apply(body, &owners, &parts)?.truth(owners.len());
+        let keep =
+            Evaluated::new(self.apply(body, &owners, &parts)?, Vec::new()).truth(owners.len());
         let mut lengths = vec![0; self.frame.rows];
         keep.set_indices().for_each(|element| lengths[owners.value(element) as usize] += 1);
         let keep = BooleanArray::new(keep, None);
@@ -209,11 +213,32 @@ impl Call<'_> {
         body: &Expression,
         owners: &UInt32Array,
         parts: &[ArrayRef],
-    ) -> Result<Evaluated> {
-        let mut evaluated = self.bound(body, owners, parts)?;
-        evaluated.trace_to(owners.values());
-        self.faults.append(&mut evaluated.faults);
-        Ok(evaluated)
+    ) -> Result<ArrayRef> {
+        let mut results = Vec::new();
+        for (start, end) in self.cuts(body, owners.values()).into_iter().tuple_windows() {
+            let owners = owners.slice(start, end - start);
+            let parts = parts.iter().map(|part| part.slice(start, end - start)).collect_vec();
+            let mut evaluated = self.bound(body, &owners, &parts)?;
+            evaluated.trace_to(owners.values());
+            self.faults.append(&mut evaluated.faults);
+            results.push(evaluated.into_array(end - start)?);
+        }
+        Ok(concat(&results.iter().map(AsRef::as_ref).collect_vec())?)
+    }
+
+    /// The bounds of the stretches of elements that `body` takes at a time.
+    fn cuts(&self, body: &Expression, owners: &[u32]) -> Vec<usize> {
+        let weights = (0..self.frame.rows).map(|row| self.frame.weight(&body.node.inputs, row));
+        let (weights, mut cuts, mut load) = (weights.collect_vec(), vec![0], 0);
+        for (element, &owner) in owners.iter().enumerate() {
+            if load > MAX_CAPTURED {
+                cuts.push(element);
+                load = 0;
+            }
+            load += weights[owner as usize];
+        }
+        cuts.push(owners.len());
+        cuts
     }
 
     /// Runs `body` on `arguments`, with whatever else it reads taken from the rows `owners`.

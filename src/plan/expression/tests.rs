@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, DictionaryArray, Int8Array, Int32Array, Int64Array, StringArray,
-    UInt32Array,
+    Array, ArrayRef, AsArray, DictionaryArray, Int8Array, Int32Array, Int64Array, ListArray,
+    StringArray, UInt32Array,
 };
 use arrow::compute::take;
 use arrow::datatypes::{Field, Int32Type, Int64Type, Schema};
@@ -186,6 +186,13 @@ fn rows_of_different_lengths_reduce_together() {
     let mut table = Table::of(Int32Array::from(vec![Some(3), None, Some(1), Some(5), Some(2)]));
     let sql = "REDUCE(GENERATE_SERIES(1, a), 0, (s, x) => s * 10 + a + 0 / (x - 4))";
     assert_eq!(table.run(sql), ("333; 0; 1; NULL; 22".into(), 1));
+}
+
+#[test]
+fn lambda_that_reads_its_own_long_array_works_in_stretches() {
+    let arrays = [2000, 3].map(|length| Some((1..=length).map(Some)));
+    let mut table = Table::of(ListArray::from_iter_primitive::<Int32Type, _, _>(arrays));
+    assert_eq!(table.run("FILTER(a, x => x = a[1] OR x = a[-1])").0, "[1, 2000]; [1, 3]");
 }
 
 #[test]

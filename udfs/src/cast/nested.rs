@@ -14,8 +14,10 @@ use crate::operators::{RepeatedKey, zip_maps};
 use crate::types::{element_type, entry_types};
 use crate::{Call, Failure, Outcome};
 
+type Conversion = Box<dyn Fn(&ArrayRef) -> Result<Outcome> + Send + Sync>;
+
 pub(super) fn bind(from: &DataType, to: &DataType) -> Option<Call> {
-    let convert: Box<dyn Fn(&ArrayRef) -> Result<Outcome> + Send + Sync> = match (from, to) {
+    let convert: Conversion = match (from, to) {
         (DataType::Struct(from), DataType::Struct(to)) => {
             // Fields match by name, and one that is missing is NULL.
             let casts = to.iter().map(|field| {
