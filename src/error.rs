@@ -13,6 +13,9 @@ pub enum Error {
     /// The data or the machine stopped the run. The command exits with status 1.
     #[error("{0}")]
     Failed(String),
+    /// The run was cancelled, as by Ctrl-C.
+    #[error("the run was cancelled")]
+    Cancelled,
     /// DataFusion or Arrow stopped the run.
     #[error(transparent)]
     DataFusion(#[from] DataFusionError),
@@ -27,11 +30,18 @@ impl From<ArrowError> for Error {
     }
 }
 
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
 impl From<Error> for DataFusionError {
     fn from(error: Error) -> Self {
         match error {
             Error::Invalid(message) => Self::Plan(message),
             Error::Failed(message) => Self::Execution(message),
+            Error::Cancelled => Self::Execution(error.to_string()),
             Error::DataFusion(error) => error,
         }
     }

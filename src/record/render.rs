@@ -48,12 +48,18 @@ impl<'a> Render<'a> {
         columns: &'a [ArrayRef],
         times: Times,
     ) -> Result<Self> {
+        let renders = columns.iter().map(|column| Self::new(column, times));
+        Ok(Self::fields(names.into_iter().zip(renders.collect::<Result<Vec<_>>>()?)))
+    }
+
+    /// An object of these fields.
+    pub fn fields<N: AsRef<str>>(named: impl IntoIterator<Item = (N, Self)>) -> Self {
         let mut fields = Vec::new();
-        for (name, column) in names.into_iter().zip(columns) {
+        for (name, render) in named {
             let mut label = if fields.is_empty() { Vec::new() } else { vec![b','] };
             put_json(&mut label, name.as_ref());
             label.push(b':');
-            fields.push((label, Self::new(column, times)?));
+            fields.push((label, render));
         }
         let write = move |row, _, out: &mut Vec<u8>| {
             out.push(b'{');
@@ -63,7 +69,13 @@ impl<'a> Render<'a> {
             }
             out.push(b'}');
         };
-        Ok(Self { nulls: None, write: Box::new(write) })
+        Self { nulls: None, write: Box::new(write) }
+    }
+
+    /// For strings that are JSON already.
+    pub fn verbatim(self) -> Self {
+        let Self { nulls, write } = self;
+        Self { nulls, write: Box::new(move |row, _, out| write(row, false, out)) }
     }
 
     pub fn is_null(&self, row: usize) -> bool {

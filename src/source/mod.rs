@@ -3,6 +3,7 @@
 mod bindings;
 pub(crate) mod parquet;
 mod reader;
+mod record_log;
 mod rows;
 mod spec;
 

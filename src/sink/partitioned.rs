@@ -1,0 +1,183 @@
+//! A result as Hive-style folders, such as `date=2024-03-10/hour=08/part-00000.parquet`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use arrow::array::{ArrayRef, AsArray, UInt32Array};
+use arrow::compute::take_arrays;
+use arrow::datatypes::{Int64Type, SchemaRef};
+use chrono::DateTime;
+
+use super::outlet::cannot_write;
+use super::{FileType, Format, Outlet, Place, Sink, Staging};
+use crate::dataflow::Workers;
+use crate::error::{Error, Result};
+use crate::time::DAY_MS;
+
+/// Results come nearly in time order, and within the default grace period of a day they touch 25
+/// hours at once. A folder whose file was closed gets another part.
+const MAX_OPEN_FILES: usize = 32;
+
+/// Hive's name for a value that it cannot show, here a time beyond the calendar.
+const UNKNOWN: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// How much time each folder of a partitioned output holds, in UTC.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Period {
+    /// `date=2024-03-10/`
+    Date,
+    /// `date=2024-03-10/hour=08/`
+    Hour,
+}
+
+impl FromStr for Period {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "date" | "day" => Ok(Self::Date),
+            "hour" => Ok(Self::Hour),
+            _ => Err(Error::Invalid("the periods are date and hour".into())),
+        }
+    }
+}
+
+impl Period {
+    fn start(self, time: i64) -> i64 {
+        let length = if self == Self::Date { DAY_MS } else { DAY_MS / 24 };
+        time.saturating_sub(time.rem_euclid(length))
+    }
+
+    /// Each level's name and pattern.
+    fn levels(self) -> &'static [(&'static str, &'static str)] {
+        &[("date", "%Y-%m-%d"), ("hour", "%H")][..if self == Self::Date { 1 } else { 2 }]
+    }
+
+    fn folder(self, start: i64) -> PathBuf {
+        let start = DateTime::from_timestamp_millis(start);
+        let levels = self.levels().iter().map(|(name, pattern)| match start {
+            Some(start) => format!("{name}={}", start.format(pattern)),
+            None => format!("{name}={UNKNOWN}"),
+        });
+        levels.collect()
+    }
+}
+
+/// Takes the result's columns and then one more, a BIGINT with the time that places each row.
+pub(crate) struct PartitionedWriter {
+    name: String,
+    root: PathBuf,
+    period: Period,
+    format: Format,
+    schema: SchemaRef,
+    staging: Staging,
+    workers: Workers,
+    /// By the period's start, with the least recently used first.
+    open: Vec<(i64, Box<dyn Sink>)>,
+    parts: HashMap<PathBuf, usize>,
+}
+
+impl PartitionedWriter {
+    pub fn try_new(
+        place: &Place,
+        period: Period,
+        format: Format,
+        schema: SchemaRef,
+        staging: &Staging,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let Place::Stored { real, .. } = place else {
+            return Err(Error::Invalid(format!(
+                "--partition-by writes a folder, which {place} is not"
+            )));
+        };
+        if real.exists() && !holds_only_parts(real) {
+            return Err(Error::Invalid(format!(
+                "{place} would be replaced, but it is not an earlier partitioned output; name a new \
+                 or empty folder"
+            )));
+        }
+        let is_level = |name: &&String| {
+            period.levels().iter().any(|(level, _)| name.eq_ignore_ascii_case(level))
+        };
+        if let Some(name) = schema.fields().iter().map(|field| field.name()).find(is_level) {
+            return Err(Error::Invalid(format!(
+                "the folders of {place} would hide the column {name}; give it another name with AS"
+            )));
+        }
+        Ok(Self {
+            name: place.to_string(),
+            root: staging.folder(real).map_err(|error| cannot_write(place, &error))?,
+            period,
+            format,
+            schema,
+            staging: staging.clone(),
+            workers: workers.clone(),
+            open: Vec::new(),
+            parts: HashMap::new(),
+        })
+    }
+
+    fn write_part(&mut self, start: i64, columns: &[ArrayRef]) -> Result<()> {
+        let mut part = match self.open.iter().position(|(open, _)| *open == start) {
+            Some(index) => self.open.remove(index).1,
+            None => self.open_part(start)?,
+        };
+        part.write(columns)?;
+        self.open.push((start, part));
+        Ok(())
+    }
+
+    fn open_part(&mut self, start: i64) -> Result<Box<dyn Sink>> {
+        if self.open.len() == MAX_OPEN_FILES {
+            self.open.remove(0).1.finish()?;
+        }
+        let folder = self.root.join(self.period.folder(start));
+        let parts = self.parts.entry(folder.clone()).or_default();
+        let path = folder.join(format!("part-{parts:05}.{}", self.format.extension()));
+        *parts += 1;
+        let file = self.staging.part(&path).map_err(|error| cannot_write(&self.name, &error))?;
+        let outlet = Outlet::file(file, self.name.clone());
+        FileType::plain(self.format).open(outlet, self.schema.clone(), &self.workers)
+    }
+}
+
+impl Sink for PartitionedWriter {
+    fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        let Some((times, columns)) = columns.split_last() else { return Ok(()) };
+        let mut rows_of = BTreeMap::<i64, Vec<u32>>::new();
+        for (row, &time) in (0..).zip(times.as_primitive::<Int64Type>().values()) {
+            rows_of.entry(self.period.start(time)).or_default().push(row);
+        }
+        for (start, rows) in rows_of {
+            if rows.len() == times.len() {
+                self.write_part(start, columns)?;
+            } else {
+                self.write_part(start, &take_arrays(columns, &UInt32Array::from(rows), None)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.open.into_iter().try_for_each(|(_, part)| part.finish())
+    }
+}
+
+/// Whether `folder` holds nothing but what this writer makes.
+fn holds_only_parts(folder: &Path) -> bool {
+    let is_ours = |entry: fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        match name.split_once('=') {
+            Some(("date" | "hour", _)) => is_folder && holds_only_parts(&entry.path()),
+            _ => {
+                let number = name.strip_prefix("part-").and_then(|rest| rest.split_once('.'));
+                !is_folder && number.is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+            }
+        }
+    };
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_ours)))
+}
