@@ -1,6 +1,8 @@
 //! ksqlDB's time and window SQL as DataFusion operators over Arrow batches.
 
 mod aggregate;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod dataflow;
 mod error;
 mod evaluate;
@@ -9,6 +11,7 @@ mod operators;
 mod plan;
 mod record;
 mod reference;
+mod run;
 mod sink;
 mod source;
 mod sql;
@@ -20,3 +23,8 @@ pub use error::{Error, Result};
 pub use evaluate::{Evaluation, evaluate};
 pub use plan::Contents;
 pub use reference::function_reference;
+pub use run::{
+    Canceller, Checked, Collected, Counts, OperatorReport, Outcome, Output, OutputReport, Progress,
+    Report, Run, SourceReport,
+};
+pub use sink::{Format, Period};

@@ -15,7 +15,7 @@ mod spec;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use decode::{Decoded, Decoder, Header, Payload, Record};
+pub(crate) use decode::{Decoder, Header, Payload, Record};
 pub(crate) use encode::Encoder;
 pub(crate) use render::{Render, Times, put_json};
 pub(crate) use spec::{Encoding, Format, Origin, SourceColumn, WindowKind};

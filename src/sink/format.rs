@@ -74,22 +74,25 @@ impl Format {
     pub fn is_text(self) -> bool {
         !matches!(self, Self::Parquet | Self::Arrow | Self::ArrowStream)
     }
-
-    pub(super) fn extension(self) -> &'static str {
-        NAMES.iter().find(|(_, format)| *format == self).map_or("txt", |(name, _)| name)
-    }
 }
 
 /// What a file's name says of it, as `a.csv.gz` says CSV and gzip.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct FileType {
-    pub format: Format,
-    pub(super) compression: Compression,
+    format: Format,
+    compression: Compression,
 }
 
 impl FileType {
-    pub fn plain(format: Format) -> Self {
-        Self { format, compression: Compression::None }
+    /// Such as `csv.gz`.
+    pub(super) fn extension(self) -> String {
+        let format = NAMES.iter().find(|(_, format)| *format == self.format);
+        let compression = match self.compression {
+            Compression::None => "",
+            Compression::Gzip => ".gz",
+            Compression::Zstd => ".zst",
+        };
+        format!("{}{compression}", format.map_or("txt", |(name, _)| name))
     }
 
     /// `fallback` is the format where the name gives none.

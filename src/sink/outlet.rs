@@ -56,6 +56,13 @@ impl Place {
         }
     }
 
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Stdout => Path::new("-"),
+            Self::Device(path) | Self::Stored { path, .. } => path,
+        }
+    }
+
     pub fn open(&self, staging: &Staging) -> Result<Outlet> {
         let opened: io::Result<Box<dyn Write + Send>> = match self {
             Self::Stdout => Ok(Box::new(io::stdout())),

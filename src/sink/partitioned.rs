@@ -11,7 +11,7 @@ use arrow::datatypes::{Int64Type, SchemaRef};
 use chrono::DateTime;
 
 use super::outlet::cannot_write;
-use super::{FileType, Format, Outlet, Place, Sink, Staging};
+use super::{FileType, Outlet, Place, Sink, Staging};
 use crate::dataflow::Workers;
 use crate::error::{Error, Result};
 use crate::time::DAY_MS;
@@ -70,7 +70,7 @@ pub(crate) struct PartitionedWriter {
     name: String,
     root: PathBuf,
     period: Period,
-    format: Format,
+    file_type: FileType,
     schema: SchemaRef,
     staging: Staging,
     workers: Workers,
@@ -83,7 +83,7 @@ impl PartitionedWriter {
     pub fn try_new(
         place: &Place,
         period: Period,
-        format: Format,
+        file_type: FileType,
         schema: SchemaRef,
         staging: &Staging,
         workers: &Workers,
@@ -111,7 +111,7 @@ impl PartitionedWriter {
             name: place.to_string(),
             root: staging.folder(real).map_err(|error| cannot_write(place, &error))?,
             period,
-            format,
+            file_type,
             schema,
             staging: staging.clone(),
             workers: workers.clone(),
@@ -136,11 +136,11 @@ impl PartitionedWriter {
         }
         let folder = self.root.join(self.period.folder(start));
         let parts = self.parts.entry(folder.clone()).or_default();
-        let path = folder.join(format!("part-{parts:05}.{}", self.format.extension()));
+        let path = folder.join(format!("part-{parts:05}.{}", self.file_type.extension()));
         *parts += 1;
         let file = self.staging.part(&path).map_err(|error| cannot_write(&self.name, &error))?;
         let outlet = Outlet::file(file, self.name.clone());
-        FileType::plain(self.format).open(outlet, self.schema.clone(), &self.workers)
+        self.file_type.open(outlet, self.schema.clone(), &self.workers)
     }
 }
 

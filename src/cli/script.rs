@@ -1,0 +1,72 @@
+//! The arguments that every command shares: a script, its inputs, and what changes its meaning.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::values::{self, Pair, TimeColumn};
+use crate::error::Result;
+use crate::run::Run;
+
+#[derive(Args)]
+pub(super) struct Script {
+    /// A file of ksqlDB statements
+    #[arg(value_name = "SCRIPT.sql", required_unless_present = "sql", conflicts_with = "sql")]
+    script: Option<PathBuf>,
+
+    /// The statements themselves, in place of a file
+    #[arg(short = 'e', long = "execute", value_name = "SQL", allow_hyphen_values = true)]
+    sql: Option<String>,
+
+    /// Give a ksqlDB setting, as SET does
+    #[arg(long, value_name = "KEY=VALUE", value_parser = values::pair)]
+    set: Vec<Pair>,
+
+    /// Give a ${variable}, as DEFINE does
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::pair)]
+    define: Vec<Pair>,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+struct Inputs {
+    /// Bind a stream, table or topic to a file, folder, glob, URL or -
+    #[arg(short, long, value_name = "NAME=LOCATION", value_parser = values::named)]
+    input: Vec<Pair>,
+
+    /// Read all topics from one record log
+    #[arg(long, value_name = "FILE")]
+    records: Option<PathBuf>,
+
+    /// Take ROWTIME from a column; an integer's unit is s, ms, us or ns
+    #[arg(long, value_name = "NAME=COLUMN[:UNIT]", value_parser = values::time_column)]
+    time: Vec<TimeColumn>,
+
+    /// Make rows arrive in a column's order; NAME=file confirms the stored order
+    #[arg(long, value_name = "NAME=COLUMN", value_parser = values::named)]
+    order_by: Vec<Pair>,
+
+    /// Say how to read an input, such as orders=format=csv
+    #[arg(long, value_name = "NAME=KEY=VALUE", value_parser = values::named)]
+    read: Vec<Pair>,
+}
+
+impl Script {
+    pub fn into_run(self) -> Result<Run> {
+        let mut run = match self.script {
+            Some(path) => Run::from_file(path)?,
+            None => Run::new(self.sql.unwrap_or_default()),
+        };
+        let Inputs { input, records, time, order_by, read } = self.inputs;
+        run = self.set.iter().fold(run, |run, (key, value)| run.set(key, value));
+        run = self.define.iter().fold(run, |run, (name, value)| run.define(name, value));
+        run = input.iter().fold(run, |run, (name, location)| run.input(name, location));
+        run = time.iter().fold(run, |run, (name, column, unit)| run.time(name, column, *unit));
+        run = order_by.iter().fold(run, |run, (name, column)| run.order_by(name, column));
+        run = read.iter().fold(run, |run, (name, option)| run.read_option(name, option));
+        Ok(records.into_iter().fold(run, Run::records))
+    }
+}

@@ -1,0 +1,100 @@
+//! The values of options. clap puts each error after the option's name and its value.
+
+use std::path::PathBuf;
+
+use arrow::datatypes::TimeUnit;
+use rowtime_udfs::java::parse_timestamp;
+
+pub(super) type Pair = (String, String);
+pub(super) type TimeColumn = (String, String, Option<TimeUnit>);
+pub(super) type Location = (Option<String>, PathBuf);
+
+/// `NAME=VALUE`, where the value may be empty.
+pub(super) fn pair(text: &str) -> Result<Pair, &'static str> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.into(), value.into())).ok_or("it must start with a name and =")
+}
+
+pub(super) fn named(text: &str) -> Result<Pair, &'static str> {
+    let (name, value) = pair(text)?;
+    if value.is_empty() { Err("nothing follows the =") } else { Ok((name, value)) }
+}
+
+/// `[NAME=]LOCATION`. A name has no slash, so `./day=1/out.csv` is all location.
+pub(super) fn location(text: &str) -> Result<Location, &'static str> {
+    match text.split_once('=') {
+        Some((name, _)) if !name.contains(['/', '\\']) => {
+            named(text).map(|(name, path)| (Some(name), path.into()))
+        }
+        _ if text.is_empty() => Err("it is empty"),
+        _ => Ok((None, text.into())),
+    }
+}
+
+pub(super) fn time_column(text: &str) -> Result<TimeColumn, &'static str> {
+    let (name, column) = named(text)?;
+    let Some((column, unit)) = column.rsplit_once(':') else { return Ok((name, column, None)) };
+    let unit = match unit.to_ascii_lowercase().as_str() {
+        "s" => TimeUnit::Second,
+        "ms" => TimeUnit::Millisecond,
+        "us" => TimeUnit::Microsecond,
+        "ns" => TimeUnit::Nanosecond,
+        _ => return Err("the unit after the colon must be s, ms, us or ns"),
+    };
+    Ok((name, column.into(), Some(unit)))
+}
+
+/// In milliseconds.
+pub(super) fn duration(text: &str) -> Result<i64, &'static str> {
+    let text = text.to_ascii_lowercase().replace("milliseconds", "ms").replace("millisecond", "ms");
+    let duration = humantime::parse_duration(text.trim())
+        .map_err(|_| "write a number and a unit, such as 500ms, 90s, 15m, 1h30m or 2d")?;
+    if duration.subsec_nanos() % 1_000_000 != 0 {
+        return Err("it must be a whole number of milliseconds");
+    }
+    duration.as_millis().try_into().map_err(|_| "it is too long")
+}
+
+pub(super) fn grace(text: &str) -> Result<i64, String> {
+    if text.eq_ignore_ascii_case("unbounded") {
+        return Ok(i64::MAX);
+    }
+    duration(text).map_err(|error| format!("{error}, or write unbounded"))
+}
+
+/// In epoch milliseconds.
+pub(super) fn time(text: &str) -> Result<i64, &'static str> {
+    text.parse().ok().or_else(|| parse_timestamp(&text.trim().replacen(' ', "T", 1))).ok_or(
+        "write a date such as 2024-03-10, a time such as 2024-03-10T08:30 (UTC unless an offset \
+         such as -07:00 follows), or epoch milliseconds",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn duration_needs_a_unit_unless_it_is_zero() {
+        let cases = [("0", 0), ("1h30m", 5_400_000), ("2 MINUTES", 120_000), ("5 milliseconds", 5)];
+        for (text, ms) in cases {
+            assert_eq!(duration(text), Ok(ms), "{text}");
+        }
+        for text in ["", "15", "-1s", "10us", "9999999999999d"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn time_is_iso_or_epoch_milliseconds() {
+        assert_eq!(time("1970-01-02 01:00+01:00"), Ok(86_400_000));
+        assert_eq!(time("2000"), Ok(2000));
+        assert!(time("10/03/2024").is_err());
+    }
+
+    #[test]
+    fn equals_sign_inside_a_path_does_not_make_a_name() {
+        assert_eq!(location("out/day=1/a.csv"), Ok((None, "out/day=1/a.csv".into())));
+        assert_eq!(location("t=day=1/a.csv"), Ok((Some("t".into()), "day=1/a.csv".into())));
+    }
+}

@@ -1,0 +1,67 @@
+//! The rows that a run did not use, as a result of their own.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringBuilder};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+
+use super::report::label;
+use crate::dataflow::{Ledger, OperatorExec, Reason, Role};
+use crate::error::Result;
+use crate::sink::{Sink, json_field};
+use crate::source::{Reader, SourceRow};
+
+const TEXT_COLUMNS: [&str; 5] = ["source", "position", "reason", "detail", "operator"];
+
+pub(super) struct DroppedRows {
+    sink: Box<dyn Sink>,
+    operators: Vec<(String, Ledger)>,
+}
+
+impl DroppedRows {
+    pub fn schema() -> SchemaRef {
+        let text = TEXT_COLUMNS.map(|name| Field::new(name, DataType::Utf8, true));
+        Arc::new(Schema::new(text.into_iter().chain([json_field("row")]).collect::<Vec<_>>()))
+    }
+
+    pub fn new(sink: Box<dyn Sink>, nodes: &[&OperatorExec]) -> Self {
+        let operators = nodes.iter().filter(|node| matches!(node.role, Role::Operator(_)));
+        let operators: Vec<_> = operators.map(|node| (label(node), node.ledger.clone())).collect();
+        operators.iter().for_each(|(_, ledger)| ledger.itemize());
+        Self { sink, operators }
+    }
+
+    /// Writes what the latest step dropped: first at the sources, then in the operators.
+    pub fn gather(&mut self, reader: &mut Reader) -> Result<()> {
+        let at_sources = reader.take_dropped();
+        let mut in_operators = Vec::new();
+        for (label, ledger) in &self.operators {
+            in_operators.extend(ledger.take_dropped().into_iter().map(|dropped| (dropped, label)));
+        }
+        if at_sources.is_empty() && in_operators.is_empty() {
+            return Ok(());
+        }
+        in_operators.sort_by_key(|(dropped, _)| dropped.position);
+
+        let mut columns: [StringBuilder; TEXT_COLUMNS.len() + 1] = Default::default();
+        let mut append = |row: Option<&SourceRow>, reason: Reason, detail: &str, operator| {
+            let part = |part: fn(&SourceRow) -> &str| row.map(part);
+            let (source, place, json) =
+                (part(|row| &row.source), part(|row| &row.place), part(|row| &row.row));
+            let values = [source, place, Some(reason.name()), Some(detail), operator, json];
+            columns.iter_mut().zip(values).for_each(|(column, value)| column.append_option(value));
+        };
+        for (row, reason, detail) in &at_sources {
+            append(Some(row), *reason, detail, None);
+        }
+        for (dropped, operator) in &in_operators {
+            let row = reader.describe(dropped.position);
+            append(row.as_ref(), dropped.reason, &dropped.detail, Some(operator.as_str()));
+        }
+        self.sink.write(&columns.map(|mut column| Arc::new(column.finish()) as ArrayRef))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.sink.finish()
+    }
+}

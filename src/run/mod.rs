@@ -1,0 +1,299 @@
+//! Runs a script: compiles it, opens its sources and outputs, and drives the dataflow between them.
+
+mod driver;
+mod dropped;
+mod output;
+mod outputs;
+mod overlap;
+mod report;
+
+use std::path::{Path, PathBuf};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{SchemaRef, TimeUnit};
+
+pub use output::{Collected, Output};
+pub use report::{Counts, OperatorReport, OutputReport, Report, SourceReport};
+
+use crate::dataflow::{AtEnd, Runtime};
+use crate::error::{Error, Result};
+use crate::plan::{self, Contents, Plan};
+use crate::sink::{Format, Staging};
+use crate::source::{Bindings, Input};
+
+/// A script with its inputs, outputs and options. Each method matches an option of `rowtime run`.
+///
+/// ```no_run
+/// use rowtime::{Output, Run};
+///
+/// let sql = "SELECT regionId, COUNT(*) AS cnt FROM pageviews
+///            WINDOW SESSION (60 SECONDS) GROUP BY regionId EMIT FINAL;";
+/// let outcome =
+///     Run::new(sql).input("pageviews", "pageviews.parquet").output(Output::memory()).execute()?;
+/// println!("{} sessions", outcome.results[0].rows());
+/// # Ok::<(), rowtime::Error>(())
+/// ```
+#[must_use = "a run does nothing until it is executed"]
+pub struct Run {
+    script: String,
+    options: plan::Options,
+    bindings: Bindings,
+    outputs: Vec<Output>,
+    records: Option<PathBuf>,
+    dropped: Option<PathBuf>,
+    report: Option<PathBuf>,
+    at_end: AtEnd,
+    threads: Option<usize>,
+    batch_size: usize,
+    staging: Staging,
+    on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
+}
+
+/// What a finished run gives.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The rows read, dropped and written.
+    pub report: Report,
+    /// One for each [`Output::memory`], in order.
+    pub results: Vec<Collected>,
+}
+
+/// What [`Run::check`] found in a valid script.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Checked {
+    /// Such as the statements that a run would skip.
+    pub notes: Vec<String>,
+    /// What ksqlDB itself would refuse, each with its place in the script.
+    pub beyond_ksqldb: Vec<String>,
+}
+
+/// How far a run has read.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress {
+    /// From all sources.
+    pub rows: u64,
+    /// From 0 to 1, if the input's size is known.
+    pub fraction: Option<f64>,
+    /// The largest ROWTIME read.
+    pub stream_time: Option<i64>,
+}
+
+/// Cancels a run from another thread.
+#[derive(Debug, Clone)]
+pub struct Canceller(Staging);
+
+impl Canceller {
+    /// Removes the run's unfinished outputs at once, so that the process may exit. If it does not,
+    /// the run ends soon with [`Error::Cancelled`].
+    pub fn cancel(&self) {
+        self.0.discard();
+    }
+}
+
+impl Run {
+    /// A run of the statements in `script`.
+    pub fn new(script: impl Into<String>) -> Self {
+        Self {
+            script: script.into(),
+            options: plan::Options::default(),
+            bindings: Bindings::default(),
+            outputs: Vec::new(),
+            records: None,
+            dropped: None,
+            report: None,
+            at_end: AtEnd::default(),
+            threads: None,
+            batch_size: Runtime::DEFAULT_BATCH_SIZE,
+            staging: Staging::default(),
+            on_progress: None,
+        }
+    }
+
+    /// A run of the script in a file. A `PATH` in it is relative to that file.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let script = std::fs::read_to_string(path).map_err(|error| {
+            Error::Invalid(format!("cannot read the script {}: {error}", path.display()))
+        })?;
+        let mut run = Self::new(script.trim_start_matches('\u{feff}'));
+        run.options.path = Some(path.into());
+        Ok(run)
+    }
+
+    /// Binds a stream, table or topic to a file, folder, glob, URL or `-`.
+    pub fn input(mut self, name: &str, location: impl AsRef<Path>) -> Self {
+        let location = location.as_ref().to_string_lossy().into_owned();
+        self.bindings.inputs.push((name.into(), Input::Location(location)));
+        self
+    }
+
+    /// Binds a stream, table or topic to rows in memory.
+    pub fn input_batches(
+        mut self,
+        name: &str,
+        schema: SchemaRef,
+        batches: Vec<RecordBatch>,
+    ) -> Self {
+        self.bindings.inputs.push((name.into(), Input::Batches(schema, batches)));
+        self
+    }
+
+    /// Says how to read an input, as `KEY=VALUE`, such as `format=csv`.
+    pub fn read_option(mut self, name: &str, option: &str) -> Self {
+        self.bindings.options.push((name.into(), option.into()));
+        self
+    }
+
+    /// Reads every topic that has no input of its own from a record log.
+    pub fn records(mut self, path: impl Into<PathBuf>) -> Self {
+        self.bindings.records = Some(path.into());
+        self
+    }
+
+    /// Takes a source's ROWTIME from `column`. An integer is in milliseconds unless `unit` is given.
+    pub fn time(mut self, name: &str, column: &str, unit: Option<TimeUnit>) -> Self {
+        self.options.times.push((name.into(), column.into(), unit));
+        self
+    }
+
+    /// Makes a source's rows arrive in the order of `column`. `file` confirms the stored order.
+    pub fn order_by(mut self, name: &str, column: &str) -> Self {
+        self.bindings.order_by.push((name.into(), column.into()));
+        self
+    }
+
+    /// Gives a ksqlDB setting, as `SET` does.
+    pub fn set(mut self, key: &str, value: &str) -> Self {
+        self.options.settings.push((key.into(), value.into()));
+        self
+    }
+
+    /// Gives a `${variable}`, as `DEFINE` does.
+    pub fn define(mut self, variable: &str, value: &str) -> Self {
+        self.options.variables.push((variable.into(), value.into()));
+        self
+    }
+
+    /// Adds a place for one result's rows.
+    pub fn output(mut self, output: Output) -> Self {
+        self.options.results.push(output.result.clone());
+        self.outputs.push(output);
+        self
+    }
+
+    /// Writes every query's records as one record log.
+    pub fn emit_records(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.topics = true;
+        self.records = Some(path.into());
+        self
+    }
+
+    /// Writes every row that was not used. The format is JSON Lines unless the name says otherwise.
+    pub fn dropped(mut self, path: impl Into<PathBuf>) -> Self {
+        self.bindings.itemize = true;
+        self.dropped = Some(path.into());
+        self
+    }
+
+    /// Writes the [`Report`] as JSON.
+    pub fn report(mut self, path: impl Into<PathBuf>) -> Self {
+        self.report = Some(path.into());
+        self
+    }
+
+    /// Chooses between a table's final contents and its every update.
+    pub fn emit(mut self, contents: Contents) -> Self {
+        self.options.emit = Some(contents);
+        self
+    }
+
+    /// Chooses what the end of input does to open windows.
+    pub fn at_end(mut self, at_end: AtEnd) -> Self {
+        self.at_end = at_end;
+        self
+    }
+
+    /// Overrides every grace period. `i64::MAX` is unbounded.
+    pub fn grace_ms(mut self, grace_ms: i64) -> Self {
+        self.options.grace_ms = Some(grace_ms);
+        self
+    }
+
+    /// Keeps the results whose WINDOWSTART, or else ROWTIME, is in `[from, to)`, in milliseconds.
+    pub fn range(mut self, from: Option<i64>, to: Option<i64>) -> Self {
+        self.options.range = (from, to);
+        self
+    }
+
+    /// By default, one for each core. Results do not depend on it.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// The rows in a batch, by default 8,192. Results do not depend on it.
+    pub fn batch_size(mut self, rows: usize) -> Self {
+        self.batch_size = rows;
+        self
+    }
+
+    /// Calls `observer` after each batch of input, and drops it before the outputs are finished.
+    pub fn on_progress(mut self, observer: impl FnMut(Progress) + Send + 'static) -> Self {
+        self.on_progress = Some(Box::new(observer));
+        self
+    }
+
+    /// A handle that cancels this run.
+    pub fn canceller(&self) -> Canceller {
+        Canceller(self.staging.clone())
+    }
+
+    /// Validates the script, reading only the schemas of inputs that it does not declare.
+    pub fn check(&self) -> Result<Checked> {
+        let Plan { notes, beyond_ksqldb, .. } = self.compile()?;
+        Ok(Checked { notes, beyond_ksqldb })
+    }
+
+    /// Runs to the end of input. If it fails, no output appears and earlier ones are as they were.
+    pub fn execute(self) -> Result<Outcome> {
+        let _unless_committed = DiscardOnDrop(self.staging.clone());
+        driver::drive(self)
+    }
+
+    fn compile(&self) -> Result<Plan> {
+        if let (Some(from), Some(to)) = self.options.range
+            && from >= to
+        {
+            return Err(Error::Invalid("--from must be earlier than --to".into()));
+        }
+        plan::compile(&self.script, &self.options, &self.bindings)
+    }
+}
+
+/// The format of standard output, a device or `--dropped`, where nothing else gives one.
+const DEFAULT_FORMAT: Format = Format::JsonLines;
+
+struct DiscardOnDrop(Staging);
+
+impl Drop for DiscardOnDrop {
+    fn drop(&mut self) {
+        self.0.discard();
+    }
+}
+
+impl plan::Inputs for Bindings {
+    fn names(&self) -> Vec<String> {
+        Bindings::names(self)
+    }
+
+    fn schema(&self, name: &str) -> Result<Option<SchemaRef>> {
+        Bindings::schema(self, name)
+    }
+
+    fn schema_at(&self, path: &Path) -> Result<SchemaRef> {
+        Bindings::schema_at(self, path)
+    }
+}

@@ -1,0 +1,66 @@
+//! Where a result's rows should go.
+
+use std::path::PathBuf;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use crate::sink::{Format, Period};
+
+/// A place for one result's rows: the script's last result, unless [`Self::of`] names another.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Output {
+    pub(super) result: Option<String>,
+    /// `None` keeps the rows in memory.
+    pub(super) path: Option<PathBuf>,
+    pub(super) format: Option<Format>,
+    pub(super) period: Option<Period>,
+}
+
+impl Output {
+    /// Keeps the rows for [`Outcome::results`](super::Outcome::results).
+    pub fn memory() -> Self {
+        Self { result: None, path: None, format: None, period: None }
+    }
+
+    /// Writes a file in the format that its name gives, or standard output for `-`.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: Some(path.into()), ..Self::memory() }
+    }
+
+    /// Takes the stream or table called `name`.
+    pub fn of(self, name: &str) -> Self {
+        Self { result: Some(name.into()), ..self }
+    }
+
+    /// The format, where the name gives none. Standard output and devices otherwise get JSON
+    /// Lines, and a folder gets Parquet.
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Writes a folder, with a subfolder for each period of WINDOWSTART, or else of ROWTIME.
+    pub fn partition_by(self, period: Period) -> Self {
+        Self { period: Some(period), ..self }
+    }
+}
+
+/// A result's rows, in memory.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Collected {
+    /// The stream or table.
+    pub name: String,
+    /// Its columns, known even if it has no rows.
+    pub schema: SchemaRef,
+    /// The rows, in the order they were emitted.
+    pub batches: Vec<RecordBatch>,
+}
+
+impl Collected {
+    /// How many rows the batches hold.
+    pub fn rows(&self) -> usize {
+        self.batches.iter().map(RecordBatch::num_rows).sum()
+    }
+}

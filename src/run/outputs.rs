@@ -1,0 +1,191 @@
+//! Everything that a run writes: results, the record log, dropped rows and the report.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::Int64Array;
+use datafusion::physical_plan::ExecutionPlan;
+
+use super::dropped::DroppedRows;
+use super::{Collected, DEFAULT_FORMAT, Output, OutputReport, Report, Run, overlap};
+use crate::dataflow::{Batch, OperatorExec, Workers};
+use crate::error::Result;
+use crate::plan::{self, Plan};
+use crate::sink::{
+    FileType, Format, Hangup, Outlet, PartitionedWriter, Place, RecordLogWriter, Sink, Staging,
+};
+use crate::source::Reader;
+
+pub(super) struct Outputs {
+    /// For each of the plan's outputs that is wanted as rows. The rest go to `records`.
+    targets: Vec<Target>,
+    records: Option<RecordLogWriter>,
+    /// For each of the plan's outputs.
+    accounts: Vec<Account>,
+    dropped: Option<DroppedRows>,
+    report: Option<Outlet>,
+}
+
+enum Target {
+    Memory(Collected),
+    File(Box<dyn Sink>),
+    Folder(Box<PartitionedWriter>),
+}
+
+struct Account {
+    name: String,
+    location: Option<String>,
+    rows: u64,
+    hangup: Hangup,
+}
+
+impl Outputs {
+    pub fn open(
+        run: &Run,
+        plan: &Plan,
+        nodes: &[&OperatorExec],
+        reader: &Reader,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let place = |path: &Option<PathBuf>| path.as_deref().map(Place::of).transpose();
+        let places = run.outputs.iter().map(|output| place(&output.path));
+        let places = places.collect::<Result<Vec<_>>>()?;
+        let (records, dropped, report) =
+            (place(&run.records)?, place(&run.dropped)?, place(&run.report)?);
+        let all: Vec<_> = places.iter().chain([&records, &dropped, &report]).flatten().collect();
+        overlap::refuse(&all, run, plan, reader)?;
+
+        let staging = &run.staging;
+        let mut outputs = Self {
+            targets: Vec::new(),
+            records: None,
+            accounts: Vec::new(),
+            dropped: None,
+            report: None,
+        };
+        for ((output, place), planned) in run.outputs.iter().zip(&places).zip(&plan.outputs) {
+            let (target, hangup) = Target::open(output, place.as_ref(), planned, staging, workers)?;
+            outputs.targets.push(target);
+            outputs.accounts.push(Account::new(planned, place.as_ref(), hangup));
+        }
+        if let Some(place) = &records {
+            let outlet = place.open(staging)?;
+            let mut topics = Vec::new();
+            for planned in &plan.outputs {
+                if let Some(topic) = &planned.topic {
+                    topics.push((topic, planned.node.schema()));
+                    outputs.accounts.push(Account::new(planned, Some(place), outlet.hangup()));
+                }
+            }
+            outputs.records = Some(RecordLogWriter::new(outlet, place.path(), topics, workers));
+        }
+        if let Some(place) = &dropped {
+            let file_type = FileType::of(place.path(), Some(DEFAULT_FORMAT))?;
+            let sink = file_type.open(place.open(staging)?, DroppedRows::schema(), workers)?;
+            outputs.dropped = Some(DroppedRows::new(sink, nodes));
+        }
+        outputs.report = report.map(|place| place.open(staging)).transpose()?;
+        Ok(outputs)
+    }
+
+    /// Takes rows of the plan's output at `index`.
+    pub fn write(&mut self, index: usize, batch: Batch, reader: &Reader) -> Result<()> {
+        self.accounts[index].rows += batch.len() as u64;
+        let first_topic = self.targets.len();
+        match (self.targets.get_mut(index), &mut self.records) {
+            (Some(target), _) => target.write(batch),
+            (None, Some(records)) => records.write(index - first_topic, batch, |_| &[]),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// Must be called while `reader` can still describe the step's rows.
+    pub fn end_step(&mut self, reader: &mut Reader) -> Result<()> {
+        self.records.iter_mut().try_for_each(RecordLogWriter::end_step)?;
+        self.dropped.iter_mut().try_for_each(|dropped| dropped.gather(reader))
+    }
+
+    /// Whether every result goes to a pipe whose reader has left.
+    pub fn are_abandoned(&self) -> bool {
+        !self.accounts.is_empty() && self.accounts.iter().all(|account| account.hangup.happened())
+    }
+
+    /// Finishes every output, and completes `report` before writing it.
+    pub fn finish(self, report: &mut Report, started: Instant) -> Result<Vec<Collected>> {
+        let mut results = Vec::new();
+        for target in self.targets {
+            match target {
+                Target::Memory(collected) => results.push(collected),
+                Target::File(sink) => sink.finish()?,
+                Target::Folder(writer) => writer.finish()?,
+            }
+        }
+        self.records.into_iter().try_for_each(RecordLogWriter::finish)?;
+        self.dropped.into_iter().try_for_each(DroppedRows::finish)?;
+        for Account { name, location, rows, .. } in self.accounts {
+            report.add_output(name, OutputReport { rows, location });
+        }
+        report.seconds = started.elapsed().as_secs_f64();
+        if let Some(mut outlet) = self.report {
+            serde_json::to_writer_pretty(&mut outlet, report).map_err(std::io::Error::from)?;
+            outlet.write_all(b"\n")?;
+            outlet.flush()?;
+        }
+        Ok(results)
+    }
+}
+
+impl Account {
+    fn new(planned: &plan::Output, place: Option<&Place>, hangup: Hangup) -> Self {
+        Self { name: planned.name.clone(), location: place.map(Place::to_string), rows: 0, hangup }
+    }
+}
+
+impl Target {
+    fn open(
+        output: &Output,
+        place: Option<&Place>,
+        planned: &plan::Output,
+        staging: &Staging,
+        workers: &Workers,
+    ) -> Result<(Self, Hangup)> {
+        let schema = planned.node.schema();
+        let target = match (place, output.period) {
+            (None, _) => {
+                Self::Memory(Collected { name: planned.name.clone(), schema, batches: Vec::new() })
+            }
+            (Some(place), Some(period)) => {
+                let file_type =
+                    FileType::of(place.path(), output.format.or(Some(Format::Parquet)))?;
+                let writer =
+                    PartitionedWriter::try_new(place, period, file_type, schema, staging, workers);
+                Self::Folder(Box::new(writer?))
+            }
+            (Some(place), None) => {
+                let needs_no_name = !matches!(place, Place::Stored { .. }) || place.path().is_dir();
+                let fallback = output.format.or(needs_no_name.then_some(DEFAULT_FORMAT));
+                let file_type = FileType::of(place.path(), fallback)?;
+                let outlet = place.open(staging)?;
+                let hangup = outlet.hangup();
+                return Ok((Self::File(file_type.open(outlet, schema, workers)?), hangup));
+            }
+        };
+        Ok((target, Hangup::default()))
+    }
+
+    fn write(&mut self, mut batch: Batch) -> Result<()> {
+        match self {
+            Self::Memory(collected) => {
+                collected.batches.push(batch.to_record_batch(&collected.schema)?)
+            }
+            Self::File(sink) => sink.write(&batch.columns)?,
+            Self::Folder(writer) => {
+                batch.columns.push(Arc::new(Int64Array::new(batch.times, None)));
+                writer.write(&batch.columns)?;
+            }
+        }
+        Ok(())
+    }
+}
