@@ -52,8 +52,8 @@ pub(crate) trait Accumulator: Send {
     /// The heap memory in use, in constant time.
     fn bytes(&self) -> usize;
 
-    /// All slots, for [`Self::restore`].
-    fn save(&self) -> Result<Vec<u8>>;
+    /// For [`Self::restore`]: all slots, or else those given, numbered afresh from 0.
+    fn save(&self, slots: Option<&[u32]>) -> Result<Vec<u8>>;
 
     fn restore(&mut self, saved: &[u8]) -> Result<()>;
 }

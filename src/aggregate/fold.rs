@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Accumulator, Action, AggregateFunction};
+use crate::dataflow::snapshot;
 use crate::error::{Error, Result};
 
 /// What one function does to one group.
@@ -216,12 +217,15 @@ impl<F: Fold> Accumulator for Slots<F> {
         self.states.capacity() * size_of::<F::State>() + self.heap_bytes
     }
 
-    fn save(&self) -> Result<Vec<u8>> {
-        postcard::to_stdvec(&self.states).map_err(state_error)
+    fn save(&self, slots: Option<&[u32]>) -> Result<Vec<u8>> {
+        let Some(slots) = slots else { return snapshot::to_bytes(&self.states) };
+        snapshot::to_bytes(
+            &slots.iter().map(|&slot| &self.states[slot as usize]).collect::<Vec<_>>(),
+        )
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.states = postcard::from_bytes(saved).map_err(state_error)?;
+        self.states = snapshot::from_bytes(saved)?;
         self.heap_bytes = self.states.iter().map(F::heap_bytes).sum();
         self.fold.resume(&self.states);
         Ok(())
@@ -235,8 +239,4 @@ fn with_nulls(values: ArrayRef, rows: &[usize]) -> Result<ArrayRef> {
     let mut is_null = vec![false; values.len()];
     rows.iter().for_each(|&row| is_null[row] = true);
     Ok(nullif(&values, &BooleanArray::from(is_null))?)
-}
-
-pub(super) fn state_error(error: postcard::Error) -> Error {
-    Error::Failed(format!("an aggregate's state cannot be saved or restored: {error}"))
 }

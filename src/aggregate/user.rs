@@ -17,8 +17,8 @@ use datafusion::physical_expr::expressions::{Column, lit};
 use datafusion::scalar::ScalarValue;
 use rowtime_udfs::types::canonical;
 
-use super::fold::state_error;
 use super::{Accumulator, Action, AggregateFunction, Argument, Bound, NO_SLOT};
+use crate::dataflow::snapshot;
 use crate::error::Result;
 
 /// Binds `function` to `arguments`, all of which it takes as columns, constants too.
@@ -225,11 +225,13 @@ impl Accumulator for Groups {
     }
 
     /// Which slots are in use, and their states as an Arrow IPC stream of one batch each.
-    fn save(&self) -> Result<Vec<u8>> {
+    fn save(&self, slots: Option<&[u32]>) -> Result<Vec<u8>> {
         let mut groups = self.groups.borrow_mut();
-        let used: Vec<_> = groups.iter().map(Option::is_some).collect();
+        let slots = slots.map_or_else(|| (0..groups.len() as u32).collect(), <[u32]>::to_vec);
+        let used: Vec<_> = slots.iter().map(|&slot| groups[slot as usize].is_some()).collect();
         let mut writer = None;
-        for group in groups.iter_mut().flatten() {
+        for slot in slots {
+            let Some(group) = &mut groups[slot as usize] else { continue };
             let state = self.function.state_of(group)?.into_iter();
             let state = RecordBatch::try_from_iter_with_nullable(state.map(|c| ("", c, true)))?;
             match &mut writer {
@@ -239,12 +241,11 @@ impl Accumulator for Groups {
             .write(&state)?;
         }
         let states = writer.map(StreamWriter::into_inner).transpose()?;
-        postcard::to_stdvec(&(used, states)).map_err(state_error)
+        snapshot::to_bytes(&(used, states))
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let (used, states): (Vec<bool>, Option<&[u8]>) =
-            postcard::from_bytes(saved).map_err(state_error)?;
+        let (used, states): (Vec<bool>, Option<&[u8]>) = snapshot::from_bytes(saved)?;
         (self.groups, self.sizes, self.total_size) = Default::default();
         self.resize(used.len());
         let Some(states) = states else { return Ok(()) };

@@ -47,6 +47,18 @@ impl Batch {
         self.times.is_empty()
     }
 
+    /// About how much memory the rows would take in a batch of their own.
+    pub fn bytes(&self) -> usize {
+        let bytes = |column: &ArrayRef| match column.as_any_dictionary_opt() {
+            Some(labels) => {
+                let label = labels.values().get_buffer_memory_size() / labels.values().len().max(1);
+                column.len() * (4 + label)
+            }
+            None => column.to_data().get_slice_memory_size().unwrap_or(0),
+        };
+        self.columns.iter().map(|column| 128 + bytes(column)).sum::<usize>() + 16 * self.len() + 256
+    }
+
     pub fn is_deleted(&self, row: usize) -> bool {
         self.deleted.as_ref().is_some_and(|deleted| deleted.value(row))
     }

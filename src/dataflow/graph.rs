@@ -2,7 +2,8 @@
 //!
 //! A batch goes all the way downstream before its operator is asked for the next, so little is in
 //! flight. Only an operator with several inputs waits: it runs when everything before it has
-//! dealt with the step, and so sees all its inputs up to the same position.
+//! dealt with the step, and so sees all its inputs up to the same position. Behind an operator that
+//! has spilled and fallen behind, it waits for as many steps as that takes.
 
 use std::collections::{HashMap, VecDeque};
 use std::ptr;
@@ -10,22 +11,32 @@ use std::ptr;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::inbox::Inbox;
+use super::snapshot::{Loader, Saver};
 use super::{AtEnd, Batch, Core, Ledger, OperatorExec, Role, Runtime, Step};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
-/// A running plan. After each `push`, and after `finish`, pull it until it gives `None`.
+/// A running plan. After each `push`, `catch_up` or `finish`, pull it until it gives `None`.
 pub(crate) struct Dataflow {
     /// Each comes after its inputs.
     stages: Vec<Stage>,
     /// The stage of each result.
     roots: Vec<usize>,
     step: Step,
-    at_end: Option<AtEnd>,
+    phase: Phase,
     /// The stages before this one have been given the step.
     next: usize,
     /// The stages that may have more output, the furthest downstream last.
     active: Vec<usize>,
     results: VecDeque<(usize, Batch)>,
+}
+
+/// What each stage is told once it has had its input.
+#[derive(Clone, Copy)]
+enum Phase {
+    Step,
+    CatchUp,
+    Finish(AtEnd),
 }
 
 struct Stage {
@@ -34,8 +45,10 @@ struct Stage {
     inputs: Vec<usize>,
     /// Stages that read this one, and as which of their inputs.
     readers: Vec<(usize, usize)>,
-    /// The step's batches so far, for each of several inputs.
-    waiting: Vec<Vec<Batch>>,
+    /// Used if there are several inputs.
+    inbox: Inbox,
+    /// Whether it, or a stage before it, owes results for input that has been pushed.
+    is_behind: bool,
 }
 
 enum Work {
@@ -76,7 +89,8 @@ impl Dataflow {
             stages.push(Stage {
                 work: Work::start(node, runtime)?,
                 ledger: node.ledger.clone(),
-                waiting: vec![Vec::new(); inputs.len()],
+                inbox: Inbox::new(inputs.len()),
+                is_behind: false,
                 inputs,
                 readers: Vec::new(),
             });
@@ -86,20 +100,46 @@ impl Dataflow {
             next: stages.len(),
             stages,
             step: Step::new(),
-            at_end: None,
+            phase: Phase::Step,
             active: Vec::new(),
             results: VecDeque::new(),
         })
     }
 
     pub fn push(&mut self, step: Step) {
-        self.step = step;
-        self.next = 0;
+        (self.step, self.phase, self.next) = (step, Phase::Step, 0);
+    }
+
+    /// Has spilled operators give all results of the input so far.
+    pub fn catch_up(&mut self) {
+        (self.step, self.phase, self.next) = (Step::new(), Phase::CatchUp, 0);
     }
 
     pub fn finish(&mut self, at_end: AtEnd) {
-        self.at_end = Some(at_end);
-        self.push(Step::new());
+        (self.step, self.phase, self.next) = (Step::new(), Phase::Finish(at_end), 0);
+    }
+
+    /// Saves every stage's counts and state. It must have caught up, and have been pulled dry.
+    pub fn save(&mut self, saver: Saver) -> Result<()> {
+        for stage in &mut self.stages {
+            saver(&stage.ledger.save()?)?;
+            if let Work::Operator { core, .. } = &mut stage.work {
+                core.save(saver)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Continues from what a dataflow of the same plan saved.
+    pub fn restore(&mut self, loader: Loader) -> Result<()> {
+        for stage in &mut self.stages {
+            stage.ledger.restore(&loader()?)?;
+            if let Work::Operator { core, .. } = &mut stage.work {
+                core.restore(loader)?;
+            }
+            stage.account_for_state()?;
+        }
+        Ok(())
     }
 
     /// The next batch of any result, with the index of that result's root.
@@ -128,26 +168,28 @@ impl Dataflow {
 
     /// Gives `index` what is left of the step, now that the stages before it are done with it.
     fn visit(&mut self, index: usize) -> Result<()> {
+        let must_wait = self.stages[index].inputs.iter().any(|&input| self.stages[input].is_behind);
         let stage = &mut self.stages[index];
-        if stage.waiting.iter().any(|batches| !batches.is_empty()) {
-            let inputs = stage.waiting.iter_mut().map(std::mem::take).map(Batch::concat);
-            let inputs = inputs.collect::<Result<_>>()?;
+        if !must_wait && let Some(inputs) = stage.inbox.pop()? {
             self.active.push(index);
             return stage.push(inputs);
         }
         self.next += 1;
-        match (&mut stage.work, self.at_end) {
-            (Work::Source(source), _) => {
-                if let Some(Some(batch)) = self.step.get(*source).cloned() {
-                    self.deliver(index, batch)?;
-                }
+        let core = match &mut stage.work {
+            Work::Operator { core, .. } => core,
+            Work::Source(source) => {
+                let batch = self.step.get(*source).cloned().flatten();
+                return batch.map_or(Ok(()), |batch| self.deliver(index, batch));
             }
-            (Work::Operator { core, .. }, Some(at_end)) => {
-                core.finish(at_end)?;
-                self.active.push(index);
-            }
-            (Work::Operator { .. }, None) => {}
+        };
+        let _timer = stage.ledger.elapsed.timer();
+        match self.phase {
+            Phase::Step => {}
+            Phase::CatchUp => core.catch_up()?,
+            Phase::Finish(at_end) => core.finish(at_end)?,
         }
+        stage.is_behind = must_wait || core.is_behind();
+        self.active.extend((!matches!(self.phase, Phase::Step)).then_some(index));
         Ok(())
     }
 
@@ -162,7 +204,7 @@ impl Dataflow {
             let (reader, side) = self.stages[from].readers[index];
             let stage = &mut self.stages[reader];
             if stage.inputs.len() > 1 {
-                stage.waiting[side].push(batch.clone());
+                stage.inbox.push(side, batch.clone())?;
             } else {
                 stage.push(vec![Some(batch.clone())])?;
                 self.active.push(reader);
@@ -197,20 +239,26 @@ impl Stage {
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {
-        let Work::Operator { core, memory } = &mut self.work else { return Ok(None) };
-        let _timer = self.ledger.elapsed.timer();
+        let Work::Operator { core, .. } = &mut self.work else { return Ok(None) };
+        let timer = self.ledger.elapsed.timer();
         let batch = core.pull()?;
+        timer.done();
         if batch.is_none() {
-            let bytes = core.state_bytes();
-            self.ledger.peak_state_bytes.set_max(bytes);
-            memory.try_resize(bytes).map_err(|error| {
-                Error::Failed(format!(
-                    "{} has more state than the memory limit allows; raise the limit or shorten \
-                     the grace period ({error})",
-                    memory.consumer().name()
-                ))
-            })?;
+            self.account_for_state()?;
         }
         Ok(batch)
+    }
+
+    /// Reserves the state's memory, or spills the state if the pool refuses.
+    fn account_for_state(&mut self) -> Result<()> {
+        let Work::Operator { core, memory } = &mut self.work else { return Ok(()) };
+        let bytes = core.state_bytes();
+        self.ledger.peak_state_bytes.set_max(bytes);
+        if memory.try_resize(bytes).is_err() {
+            core.spill()?;
+            memory.free();
+            self.ledger.spills.add(1);
+        }
+        Ok(())
     }
 }

@@ -8,6 +8,9 @@ use datafusion::physical_plan::metrics::{
 };
 use parking_lot::Mutex;
 
+use super::snapshot;
+use crate::error::Result;
+
 /// Why a row was not used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -70,6 +73,8 @@ pub(crate) struct Ledger {
     pub failures: Count,
     pub stream_time: Gauge,
     pub peak_state_bytes: Gauge,
+    /// One if the state has moved to disk.
+    pub spills: Count,
     pub elapsed: Time,
     dropped: [Count; Reason::ALL.len()],
     details: Arc<Details>,
@@ -94,6 +99,7 @@ impl Default for Ledger {
             failures: metric().counter("failed_expressions", 0),
             stream_time: metric().gauge("stream_time", 0),
             peak_state_bytes: metric().gauge("peak_state_bytes", 0),
+            spills: metric().spill_count(0),
             elapsed: metric().elapsed_compute(0),
             dropped: Reason::ALL.map(|reason| metric().counter(reason.name(), 0)),
             details: Arc::default(),
@@ -106,7 +112,7 @@ impl Ledger {
     /// Counts a dropped row. `detail` is called only once [`Self::itemize`] has been.
     pub fn drop_row(&self, reason: Reason, position: u64, detail: impl FnOnce() -> String) {
         self.dropped[reason as usize].add(1);
-        if self.details.itemized.load(Ordering::Relaxed) {
+        if self.is_itemized() {
             self.details.dropped.lock().push(Dropped { position, reason, detail: detail() });
         }
     }
@@ -118,6 +124,10 @@ impl Ledger {
     /// From now on, keeps each dropped row for [`Self::take_dropped`].
     pub fn itemize(&self) {
         self.details.itemized.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_itemized(&self) -> bool {
+        self.details.itemized.load(Ordering::Relaxed)
     }
 
     /// The rows dropped since the last call, by position.
@@ -135,6 +145,25 @@ impl Ledger {
 
     pub fn first_failure(&self) -> Option<String> {
         self.details.first_failure.lock().clone()
+    }
+
+    fn counts(&self) -> impl Iterator<Item = &Count> {
+        let rows = [&self.input_rows, &self.output_rows, &self.partly_late, &self.failures];
+        rows.into_iter().chain(&self.dropped)
+    }
+
+    pub fn save(&self) -> Result<Vec<u8>> {
+        let counts: Vec<usize> = self.counts().map(Count::value).collect();
+        snapshot::to_bytes(&(counts, self.stream_time.value(), self.first_failure()))
+    }
+
+    /// Into a ledger that has counted nothing yet.
+    pub fn restore(&self, saved: &[u8]) -> Result<()> {
+        let (counts, stream_time, failure): (Vec<usize>, _, _) = snapshot::from_bytes(saved)?;
+        self.counts().zip(counts).for_each(|(count, saved)| count.add(saved));
+        self.stream_time.set(stream_time);
+        *self.details.first_failure.lock() = failure;
+        Ok(())
     }
 
     pub fn metrics(&self) -> MetricsSet {

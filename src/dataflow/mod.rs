@@ -3,8 +3,11 @@
 mod batch;
 mod exec;
 mod graph;
+mod inbox;
 mod ledger;
 mod operator;
+pub(crate) mod snapshot;
+mod spill;
 mod workers;
 
 pub(crate) use batch::{Batch, END_OF_INPUT, Step, flatten};
@@ -14,4 +17,5 @@ pub use ledger::Reason;
 pub(crate) use ledger::{Dropped, Ledger};
 pub use operator::AtEnd;
 pub(crate) use operator::{Core, Operator, Runtime};
+pub(crate) use spill::{Extent, SpillFile};
 pub(crate) use workers::{Lane, Promise, Workers};

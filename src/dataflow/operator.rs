@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
 
+use super::snapshot::{Loader, Saver};
 use super::{Batch, Ledger, Workers};
 use crate::error::Result;
 
@@ -49,8 +50,33 @@ pub(crate) trait Core: Send {
         false
     }
 
+    /// The memory that its state takes.
     fn state_bytes(&self) -> usize {
         0
+    }
+
+    /// Moves the state to disk. From then on the core may fall behind.
+    fn spill(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it has taken input whose results it has not given.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
+    /// Makes all results of the input so far ready to be pulled.
+    fn catch_up(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called only when the core has caught up and has been pulled dry.
+    fn save(&mut self, _saver: Saver) -> Result<()> {
+        Ok(())
+    }
+
+    fn restore(&mut self, _loader: Loader) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 
+use crate::dataflow::snapshot::{self, Loader, Saver};
 use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
 use crate::error::Result;
 
@@ -47,6 +48,14 @@ impl Core for Remaining {
 
     fn is_satisfied(&self) -> bool {
         self.rows == 0
+    }
+
+    fn save(&mut self, saver: Saver) -> Result<()> {
+        saver(&snapshot::to_bytes(&self.rows)?)
+    }
+
+    fn restore(&mut self, loader: Loader) -> Result<()> {
+        snapshot::from_bytes(&loader()?).map(|rows| self.rows = rows)
     }
 }
 

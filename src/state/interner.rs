@@ -101,7 +101,7 @@ impl Interner {
         interned
     }
 
-    fn intern_one(&mut self, string: &[u8]) -> u32 {
+    pub fn intern_one(&mut self, string: &[u8]) -> u32 {
         let hash = self.hasher.hash_one(string) as u32;
         let same = |entry: &Entry| entry.hash == hash && self.get(entry.number.into()) == string;
         if let Some(entry) = self.index.find(widen(hash), same) {

@@ -4,6 +4,7 @@
 //! [`Keys::collect`] no longer finds them in the operator's state.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::ScalarBuffer;
@@ -64,8 +65,36 @@ impl Keys {
         self.survivors = self.interner.len();
     }
 
+    /// Starts to pick out the keys whose [`key_hashes`] are in `share`.
+    pub fn part(&self, share: &Range<u64>) -> KeyPart<'_> {
+        KeyPart { whole: &self.interner, share: share.clone(), part: Interner::default() }
+    }
+
     pub fn bytes(&self) -> usize {
         self.interner.bytes()
+    }
+}
+
+/// Some of a shard's keys, on their way to a shard of their own.
+pub(crate) struct KeyPart<'a> {
+    whole: &'a Interner,
+    share: Range<u64>,
+    part: Interner,
+}
+
+impl KeyPart<'_> {
+    /// The key's code in the part, if it belongs there.
+    #[inline]
+    pub fn adopt(&mut self, code: u64) -> Option<u64> {
+        if self.whole.len() == 0 {
+            return self.share.contains(&hash_word(code).into()).then_some(code);
+        }
+        let key = self.whole.get(code);
+        self.share.contains(&hash_bytes(key).into()).then(|| self.part.intern_one(key).into())
+    }
+
+    pub fn finish(self) -> Keys {
+        Keys { survivors: self.part.len(), interner: self.part }
     }
 }
 

@@ -9,7 +9,7 @@ mod table;
 mod versions;
 
 pub(crate) use deadlines::Deadlines;
-pub(crate) use keys::{CodeMap, Keys, key_hashes, map_bytes};
+pub(crate) use keys::{CodeMap, KeyPart, Keys, key_hashes, map_bytes};
 pub(crate) use rows::{NO_ROW, RowStore};
 pub(crate) use table::Table;
 pub(crate) use versions::Versions;

@@ -12,6 +12,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
+use super::KeyPart;
 use super::encoding::{fits_a_word, from_bytes, from_words, to_bytes, to_words};
 use super::interner::Interner;
 use crate::error::Result;
@@ -224,6 +225,33 @@ impl RowStore {
         let bytes = &self.chunks[self.locate(id).0].bytes[word as usize..];
         let length = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
         &bytes[4..4 + length as usize]
+    }
+
+    /// Appends copies of the rows `ids` of `from`, header and all, and returns the first one's id.
+    pub fn copy(&mut self, from: &mut Self, ids: &[u64], types: &[DataType]) -> Result<u64> {
+        let first = self.end;
+        for ids in ids.chunks(8 * CHUNK_ROWS) {
+            let word = |at: usize| ids.iter().map(|&id| from.row(id)[at]).collect::<Vec<_>>();
+            let header: Vec<_> = (0..self.header).map(word).collect();
+            let header: Vec<_> = header.iter().map(Vec::as_slice).collect();
+            self.append(ids.len(), &header, &from.gather(ids, types)?)?;
+        }
+        Ok(first)
+    }
+
+    /// The rows among `ids` whose keys are in `keys`, where a header starts with the key's code.
+    pub fn part(
+        &mut self,
+        ids: impl Iterator<Item = u64>,
+        keys: &mut KeyPart,
+        types: &[DataType],
+    ) -> Result<Self> {
+        let adopt = |id: u64| Some((id, keys.adopt(self.row(id)[0])?));
+        let (ids, codes): (Vec<u64>, Vec<u64>) = ids.filter_map(adopt).unzip();
+        let mut part = Self::new(self.header, self.columns.len());
+        part.copy(self, &ids, types)?;
+        part.write(0, 0, &codes);
+        Ok(part)
     }
 
     /// The ids of the oldest chunk, if it is full: the least that can be forgotten.

@@ -8,7 +8,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{CodeMap, Keys, NO_ROW, RowStore, map_bytes};
+use super::{CodeMap, KeyPart, Keys, NO_ROW, RowStore, map_bytes};
 use crate::dataflow::Batch;
 use crate::error::Result;
 
@@ -88,6 +88,13 @@ impl Table {
             self.rows.forget_before(oldest.end);
         }
         Ok(())
+    }
+
+    pub fn part(&mut self, keys: &mut KeyPart, types: &[DataType]) -> Result<Self> {
+        let mine = self.current.iter().filter(|&(&code, _)| keys.adopt(code).is_some());
+        let ids: Vec<u64> = mine.map(|(_, &id)| id).collect();
+        let rows = self.rows.part(ids.into_iter(), keys, types)?;
+        Ok(Self { current: rows.ids().map(|id| (rows.row(id)[0], id)).collect(), rows })
     }
 
     pub fn bytes(&self) -> usize {

@@ -9,7 +9,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{CodeMap, NO_ROW, RowStore, map_bytes};
+use super::{CodeMap, KeyPart, NO_ROW, RowStore, map_bytes};
 use crate::dataflow::Batch;
 use crate::error::Result;
 
@@ -75,16 +75,27 @@ impl Versions {
             let successor = successors.next().filter(|next| next.0 == code);
             successor.map_or(self.latest[&code].0, |(_, since)| since) > time
         });
+        let mut rows = std::mem::replace(&mut self.rows, RowStore::new(0, types.len()));
+        self.take_rows(&mut rows, types)
+    }
+
+    pub fn part(&mut self, keys: &mut KeyPart, types: &[DataType]) -> Result<Self> {
+        let mut part = Self::new(types.len());
+        let latest = self.latest.iter().filter_map(|(&code, &row)| Some((keys.adopt(code)?, row)));
+        part.latest.extend(latest);
+        let adopt =
+            |(&(code, time), &id): (&(u64, i64), &u64)| Some(((keys.adopt(code)?, time), id));
+        part.earlier.extend(self.earlier.iter().filter_map(adopt));
+        part.take_rows(&mut self.rows, types).map(|()| part)
+    }
+
+    /// Copies the versions' rows here from `rows`, which their ids point into until then.
+    fn take_rows(&mut self, rows: &mut RowStore, types: &[DataType]) -> Result<()> {
         let ids = self.latest.values_mut().map(|(_, id)| id).chain(self.earlier.values_mut());
-        let mut ids: Vec<&mut u64> = ids.filter(|id| **id != NO_ROW).collect();
-        let mut rows = RowStore::new(0, types.len());
-        for ids in ids.chunks_mut(FEW_ROWS) {
-            let columns =
-                self.rows.gather(&ids.iter().map(|id| **id).collect::<Vec<_>>(), types)?;
-            let first = rows.append(ids.len(), &[], &columns)?;
-            ids.iter_mut().zip(first..).for_each(|(id, moved)| **id = moved);
-        }
-        (self.survivors, self.rows) = (self.latest.len() + self.earlier.len(), rows);
+        let ids: Vec<&mut u64> = ids.filter(|id| **id != NO_ROW).collect();
+        let first = self.rows.copy(rows, &ids.iter().map(|id| **id).collect::<Vec<_>>(), types)?;
+        ids.into_iter().zip(first..).for_each(|(id, moved)| *id = moved);
+        self.survivors = self.latest.len() + self.earlier.len();
         Ok(())
     }
 

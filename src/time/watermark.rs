@@ -1,5 +1,6 @@
 //! Stream time: how far an operator has got, and what that was as each row arrived.
 
+use arrow::buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 
 /// The largest times that have reached an operator. Each is −1 before the first row.
@@ -44,7 +45,7 @@ pub(crate) struct Clock {
     /// The ordinal of the step's first row.
     pub first: u64,
     /// Never falls. Empty for an operator that keeps no time.
-    pub times: Vec<i64>,
+    pub times: ScalarBuffer<i64>,
 }
 
 impl Clock {

@@ -110,7 +110,7 @@ fn check_with_limit(bound: &Bound, domain: &ArrayRef, limit: usize, obvious: Obv
         let agree = actual.iter().zip_eq(&expected).all(|(a, b)| a == b || close(a, b));
         assert!(agree, "{bound:?}\n{actual:?}\n{expected:?}");
         if rng.random_bool(0.2) {
-            let saved = accumulator.save().unwrap();
+            let saved = accumulator.save(None).unwrap();
             if rng.random() {
                 accumulator = bound.function.accumulator();
                 accumulator.restore(&saved).unwrap();

@@ -17,6 +17,11 @@ pub(super) struct Slots {
 }
 
 impl Slots {
+    /// With slots `0..count` in use.
+    pub fn full(count: usize) -> Self {
+        Self { count: count as u32, free: Vec::new() }
+    }
+
     #[inline]
     pub fn allocate(&mut self) -> u32 {
         self.free.pop().unwrap_or_else(|| {
@@ -97,12 +102,19 @@ impl Groups {
         self.accumulators.iter().map(|(state, _)| state.bytes()).sum()
     }
 
-    pub fn save(&self) -> Result<Vec<ByteBuf>> {
-        self.accumulators.iter().map(|(state, _)| state.save().map(ByteBuf::from)).collect()
+    /// All slots, or else those given, numbered afresh from 0.
+    pub fn save(&self, slots: Option<&[u32]>) -> Result<Vec<ByteBuf>> {
+        self.accumulators.iter().map(|(state, _)| state.save(slots).map(ByteBuf::from)).collect()
     }
 
     pub fn restore(&mut self, saved: &[&[u8]]) -> Result<()> {
         let mut states = self.accumulators.iter_mut().zip(saved);
         states.try_for_each(|((state, _), saved)| state.restore(saved))
     }
+}
+
+/// Lists `slot` among those that a part of the state takes along, and gives its number there.
+pub(super) fn take_along(slots: &mut Vec<u32>, slot: u32) -> u32 {
+    slots.push(slot);
+    slots.len() as u32 - 1
 }

@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::groups::Slots;
+use super::groups::{Slots, take_along};
 use crate::aggregate::NO_SLOT;
-use crate::state::{CodeMap, map_bytes};
+use crate::state::{CodeMap, KeyPart, map_bytes};
 use crate::time::TimeWindows;
 
 /// Routes are cached by time, in this many cells of at most a sixteenth of the advance each, so
@@ -199,6 +199,36 @@ impl Panes {
         self.pane_bytes += pane.bytes();
         self.free.push(index);
         Some((last, groups))
+    }
+
+    /// The groups of some keys. It is whole once it has been given [`Self::number`].
+    pub fn part(&self, keys: &mut KeyPart, slots: &mut Vec<u32>) -> Self {
+        let mut part = Self::default();
+        for (&windows, &index) in &self.by_windows {
+            let whole = &self.panes[index as usize];
+            let adopt = |group: &Group| {
+                Some(Group {
+                    code: keys.adopt(group.code)?,
+                    slot: take_along(slots, group.slot),
+                    ..*group
+                })
+            };
+            let groups: Vec<Group> = whole.groups.iter().filter_map(adopt).collect();
+            let slots = groups.iter().map(|group| (group.code, group.slot)).collect();
+            let pane = Pane { groups, slots, small: Vec::new(), ..*whole };
+            if !pane.groups.is_empty() {
+                part.pane_bytes += pane.bytes();
+                part.by_windows.insert(windows, part.panes.len() as u32);
+                part.panes.push(pane);
+            }
+        }
+        part
+    }
+
+    /// Makes `slots` of `whole` this part's slots, from 0.
+    pub fn number(&mut self, slots: &[u32], whole: &Self) {
+        self.slots = Slots::full(slots.len());
+        self.times = slots.iter().map(|&slot| whole.times[slot as usize]).collect();
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {

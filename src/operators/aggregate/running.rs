@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::groups::{Groups, Slots};
 use super::{Emit, Grouping};
 use crate::aggregate::Action;
-use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Runtime};
+use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Runtime, snapshot};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped, null_keys};
 use crate::operators::table::Change;
@@ -147,12 +147,26 @@ impl Shard for RunningShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&(&self.state, self.groups.save()?))
+        snapshot::to_bytes(&(&self.state, self.groups.save(None)?))
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let (mut keys, mut slots) = (self.state.keys.part(share), Vec::new());
+        let mut part = State::default();
+        for (slot, group) in (0..).zip(&self.state.groups) {
+            if let Some(code) = keys.adopt(group.code) {
+                part.by_code.insert(code, part.slots.allocate());
+                part.groups.push(Group { code, ..*group });
+                slots.push(slot);
+            }
+        }
+        part.keys = keys.finish();
+        snapshot::to_bytes(&(part, self.groups.save(Some(&slots))?))
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
         let groups: Vec<&[u8]>;
-        (self.state, groups) = keyed::load(saved)?;
+        (self.state, groups) = snapshot::from_bytes(saved)?;
         self.groups.restore(&groups)
     }
 }

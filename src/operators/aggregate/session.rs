@@ -1,6 +1,7 @@
 //! Session windows.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::BooleanBufferBuilder;
@@ -11,7 +12,9 @@ use super::groups::Groups;
 use super::sessions::{Horizon, Session, Sessions};
 use super::{Emit, Grouping, StreamTime, bounds};
 use crate::aggregate::{Action, NO_SLOT};
-use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime};
+use crate::dataflow::{
+    AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime, snapshot,
+};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
 use crate::state::Keys;
@@ -225,12 +228,19 @@ impl Shard for SessionShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&(&self.state, self.groups.save()?))
+        snapshot::to_bytes(&(&self.state, self.groups.save(None)?))
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let (mut keys, mut slots) = (self.state.keys.part(share), Vec::new());
+        let sessions = self.state.sessions.part(&mut keys, &mut slots);
+        let state = State { keys: keys.finish(), sessions };
+        snapshot::to_bytes(&(state, self.groups.save(Some(&slots))?))
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
         let groups: Vec<&[u8]>;
-        (self.state, groups) = keyed::load(saved)?;
+        (self.state, groups) = snapshot::from_bytes(saved)?;
         self.groups.restore(&groups)
     }
 }

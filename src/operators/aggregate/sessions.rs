@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::groups::Slots;
-use crate::state::{CodeMap, Deadlines, map_bytes};
+use crate::state::{CodeMap, Deadlines, KeyPart, map_bytes};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Sessions {
@@ -156,6 +156,21 @@ impl Sessions {
             Some(_) => drop(self.older.remove(&code)),
             None => drop(self.newest.remove(&code)),
         }
+    }
+
+    pub fn part(&self, keys: &mut KeyPart, slots: &mut Vec<u32>) -> Self {
+        let mut part = Self::default();
+        for (old_code, &newest) in &self.newest {
+            let Some(code) = keys.adopt(*old_code) else { continue };
+            for &slot in self.older.get(old_code).into_iter().flatten().chain([&newest]) {
+                slots.push(slot);
+                let slot = part.open(Session { code, ..self.get(slot) });
+                if let Some(older) = part.newest.insert(code, slot) {
+                    part.older.entry(code).or_default().push_back(older);
+                }
+            }
+        }
+        part
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {

@@ -15,9 +15,10 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::groups::take_along;
 use super::panes::{Group, Panes};
 use crate::aggregate::Action;
-use crate::state::{CodeMap, map_bytes};
+use crate::state::{CodeMap, KeyPart, map_bytes};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Slider {
@@ -166,6 +167,25 @@ impl Slider {
             merges.release(slot);
         }
         Member { code: queue.code, joined: queue.joined, time }
+    }
+
+    pub fn part(&self, keys: &mut KeyPart, slots: &mut Vec<u32>) -> Self {
+        let mut part = Self { window: self.window, ..Self::default() };
+        for queue in self.members.iter().map(|&index| &self.queues[index as usize]) {
+            let Some(code) = keys.adopt(queue.code) else { continue };
+            let groups =
+                queue.groups.iter().map(|&(last, slot)| (last, take_along(slots, slot))).collect();
+            part.by_code.insert(code, part.queues.len() as u32);
+            part.members.push(part.queues.len() as u32);
+            part.groups += queue.groups.len();
+            part.queues.push(Queue {
+                code,
+                groups,
+                total: take_along(slots, queue.total),
+                ..*queue
+            });
+        }
+        part
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {

@@ -1,5 +1,6 @@
 //! Tells a window over windows how far the inner windows have closed.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::new_null_array;
@@ -7,9 +8,9 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 
 use super::WindowAggregate;
-use crate::dataflow::Batch;
+use crate::dataflow::{Batch, snapshot};
 use crate::error::Result;
-use crate::operators::keyed::{self, Ranked, Shard, Stamped};
+use crate::operators::keyed::{Ranked, Shard, Stamped};
 
 /// Gives a tick whenever windows close, even empty ones: the start of the first still open.
 pub(super) struct Ticks {
@@ -54,10 +55,14 @@ impl Shard for Ticks {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.first_open)
+        snapshot::to_bytes(&self.first_open)
+    }
+
+    fn save_part(&mut self, _: &Range<u64>) -> Result<Vec<u8>> {
+        self.save()
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|first_open| self.first_open = first_open)
+        snapshot::from_bytes(saved).map(|first_open| self.first_open = first_open)
     }
 }

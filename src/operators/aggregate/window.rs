@@ -1,6 +1,7 @@
 //! Tumbling and hopping windows.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::ScalarBuffer;
@@ -13,7 +14,9 @@ use super::slider::{Member, Merges, Slider};
 use super::ticks::Ticks;
 use super::{Emit, Grouping, StreamTime, bounds};
 use crate::aggregate::NO_SLOT;
-use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime};
+use crate::dataflow::{
+    AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime, snapshot,
+};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Rank, Ranked, Shard, Stamped};
 use crate::state::Keys;
@@ -278,12 +281,21 @@ impl Shard for WindowShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&(&self.state, self.groups.save()?))
+        snapshot::to_bytes(&(&self.state, self.groups.save(None)?))
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let (mut keys, mut slots) = (self.state.keys.part(share), Vec::new());
+        let mut panes = self.state.panes.part(&mut keys, &mut slots);
+        let slider = self.state.slider.part(&mut keys, &mut slots);
+        panes.number(&slots, &self.state.panes);
+        let state = State { keys: keys.finish(), panes, slider };
+        snapshot::to_bytes(&(state, self.groups.save(Some(&slots))?))
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
         let groups: Vec<&[u8]>;
-        (self.state, groups) = keyed::load(saved)?;
+        (self.state, groups) = snapshot::from_bytes(saved)?;
         self.groups.restore(&groups)
     }
 }

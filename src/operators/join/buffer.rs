@@ -16,13 +16,14 @@ use std::ops::RangeInclusive;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
+use arrow::datatypes::DataType;
 use foldhash::fast::RandomState;
 use serde::{Deserialize, Serialize};
 
 use super::{LEFT, RIGHT};
 use crate::error::Result;
 use crate::operators::keyed::Turn;
-use crate::state::RowStore;
+use crate::state::{KeyPart, RowStore};
 
 /// The words of a row's header.
 const CODE: usize = 0;
@@ -38,6 +39,9 @@ const MOST_LAG: u64 = (1 << 30) - 1;
 const UNLINKED: u64 = 1 << 62;
 /// The row is on an outer side, and has neither matched nor been padded.
 const UNMATCHED: u64 = 1 << 63;
+
+/// The least distance between two marks.
+const MARK_ROWS: u64 = 256;
 
 /// Heads count from a base in 32 bits, and are rebuilt long before they run out.
 const MOST_ROWS_FROM_BASE: u64 = 1 << 31;
@@ -229,6 +233,13 @@ impl Buffers {
         }
     }
 
+    /// The rows of some keys, in their order. They are chained anew when the part is next used.
+    pub fn part(&mut self, keys: &mut KeyPart, types: &[Vec<DataType>; 2]) -> Result<Self> {
+        let [left, right] = [LEFT, RIGHT].map(|side| self.sides[side].part(keys, &types[side]));
+        let (sides, hasher) = ([left?, right?], RandomState::default());
+        Ok(Self { sides, shift: self.shift, heads: Vec::new(), hasher })
+    }
+
     pub fn codes(&self) -> impl Iterator<Item = u64> {
         let rows = self.sides.iter().flat_map(|side| side.rows.ids().map(|id| side.rows.row(id)));
         rows.filter(|row| row[LINK] & UNLINKED == 0).map(|row| row[CODE])
@@ -281,10 +292,23 @@ impl Side {
         self.rows.append(links.len(), &header, &rows.columns)?;
         self.latest = latest;
         let end = self.rows.ids().end;
-        if self.marks.back().is_none_or(|&(marked, _)| end - marked >= 256) {
+        if self.marks.back().is_none_or(|&(marked, _)| end - marked >= MARK_ROWS) {
             self.marks.push_back((end, latest));
         }
         Ok(())
+    }
+
+    fn part(&mut self, keys: &mut KeyPart, types: &[DataType]) -> Result<Self> {
+        let linked = self.rows.ids().filter(|&id| self.rows.row(id)[LINK] & UNLINKED == 0);
+        let rows = self.rows.part(linked.collect::<Vec<_>>().into_iter(), keys, types)?;
+        let mut part = Self { rows, base: 0, latest: -1, marks: VecDeque::new() };
+        for id in part.rows.ids() {
+            if id % MARK_ROWS == 0 {
+                part.marks.push_back((id, part.latest));
+            }
+            part.latest = part.latest.max(part.time(id));
+        }
+        Ok(part)
     }
 
     /// The largest time of any row with a key.

@@ -1,6 +1,7 @@
 //! Foreign-key joins of tables.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::{NullBuffer, ScalarBuffer};
@@ -9,7 +10,7 @@ use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Join, JoinKind, LEFT, Pairs, RIGHT};
-use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
+use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime, snapshot};
 use crate::error::Result;
 use crate::operators::keyed::{
     self, Arrivals, Context, Keyed, Ranked, Shard, Stamped, Turn, merge_order, null_keys,
@@ -153,11 +154,16 @@ impl Shard for ForeignKeyShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    /// Never asked for a part, as the operator has no keys to split by.
+    fn save_part(&mut self, _: &Range<u64>) -> Result<Vec<u8>> {
+        self.save()
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs an interval join over some keys: stores a step's rows, then walks their chains.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::buffer::{Buffers, Incoming, Probe};
 use super::padding::Pending;
 use super::{IntervalJoin, JoinKind, LEFT, Pairs, RIGHT, assemble, by_side};
-use crate::dataflow::{AtEnd, Batch};
+use crate::dataflow::{AtEnd, Batch, snapshot};
 use crate::error::Result;
 use crate::operators::keyed::{self, Context, Ranked, Shard, Stamped, merge_order, null_keys};
 use crate::state::Keys;
@@ -175,10 +176,17 @@ impl Shard for IntervalShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let mut keys = self.state.keys.part(share);
+        let buffers = self.state.buffers.part(&mut keys, &self.types)?;
+        let pending = Pending::of(&buffers);
+        snapshot::to_bytes(&State { keys: keys.finish(), buffers, pending })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }

@@ -34,6 +34,16 @@ struct Candidate {
 }
 
 impl Pending {
+    /// Between steps, every row that is still unmatched waits.
+    pub fn of(buffers: &Buffers) -> Self {
+        let mut pending = Self::default();
+        for (side, waiting) in buffers.sides.iter().zip(&mut pending.waiting) {
+            let unmatched = side.rows.ids().filter(|&id| side.is_unmatched(id));
+            unmatched.for_each(|id| waiting.set(id, side.time(id).min(Deadlines::NEVER - 1)));
+        }
+        pending
+    }
+
     /// Takes note of an outer side's new rows, whose ids start at `first`.
     pub fn add(&mut self, side: usize, rows: &Batch, first: u64, at_once: &BooleanBuffer) {
         for row in at_once.set_indices() {

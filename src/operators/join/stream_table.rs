@@ -1,6 +1,7 @@
 //! Stream-table joins.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::UInt64Array;
@@ -9,7 +10,7 @@ use arrow::datatypes::{DataType, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::{Join, LEFT, Pairs, RIGHT};
-use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
+use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime, snapshot};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped, null_keys};
 use crate::state::{Keys, NO_ROW, Table};
@@ -79,11 +80,17 @@ impl Shard for StreamTableShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let mut keys = self.state.keys.part(share);
+        let table = self.state.table.part(&mut keys, &self.types)?;
+        snapshot::to_bytes(&State { keys: keys.finish(), table })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }
 

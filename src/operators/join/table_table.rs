@@ -1,13 +1,14 @@
 //! Table-table joins, key to key.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::{Join, JoinKind, LEFT, Pairs, RIGHT, by_side};
-use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
+use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime, snapshot};
 use crate::error::{Error, Result};
 use crate::operators::keyed::{
     self, Arrivals, Context, Keyed, Ranked, Shard, Stamped, merge_order,
@@ -82,11 +83,18 @@ impl Shard for TableShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let mut keys = self.state.keys.part(share);
+        let [left, right] =
+            [LEFT, RIGHT].map(|side| self.state.tables[side].part(&mut keys, &self.types[side]));
+        snapshot::to_bytes(&State { keys: keys.finish(), tables: [left?, right?] })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array};
@@ -10,7 +11,9 @@ use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::{Join, LEFT, Pairs, RIGHT};
-use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime};
+use crate::dataflow::{
+    AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime, snapshot,
+};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped, null_keys};
 use crate::state::{Keys, NO_ROW, RowStore, Versions};
@@ -141,11 +144,19 @@ impl Shard for TemporalShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let State { keys, versions, waiting, next, now } = &mut self.state;
+        let mut keys = keys.part(share);
+        let versions = versions.part(&mut keys, &self.types[RIGHT])?;
+        let waiting = waiting.part(*next..waiting.ids().end, &mut keys, &self.types[LEFT])?;
+        snapshot::to_bytes(&State { keys: keys.finish(), versions, waiting, next: 0, now: *now })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }
 

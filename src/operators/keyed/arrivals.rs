@@ -1,7 +1,7 @@
 //! One step's rows on their way into a stateful operator.
 
 use arrow::array::Array;
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use crate::dataflow::{Batch, Ledger, Reason};
 use crate::error::Result;
@@ -12,7 +12,7 @@ pub(in crate::operators) struct Arrivals<'a> {
     /// The ordinal of the step's first row.
     pub first: u64,
     /// The position in the run of each of the step's rows, dropped or not, by ordinal.
-    pub positions: Vec<u64>,
+    pub positions: ScalarBuffer<u64>,
     pub ledger: &'a Ledger,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Arrivals<'a> {
             positions
         } else {
             let ordinals: Vec<u64> = (first..first + inputs[0].len() as u64).collect();
-            std::mem::replace(&mut inputs[0].positions, ordinals.into()).to_vec()
+            std::mem::replace(&mut inputs[0].positions, ordinals.into())
         };
         Self { inputs, first, positions, ledger }
     }

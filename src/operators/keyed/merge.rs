@@ -1,5 +1,11 @@
 //! Puts the shards' output back into the order that a single shard would have given.
 
+use std::sync::Arc;
+
+use arrow::array::{AsArray, UInt64Array};
+use arrow::datatypes::UInt64Type;
+use itertools::izip;
+
 use crate::dataflow::Batch;
 use crate::error::Result;
 
@@ -22,6 +28,22 @@ impl From<Batch> for Ranked {
 impl Ranked {
     /// The rank of an input row's own results, which follow whatever it releases.
     pub const LAST: Rank = (i64::MAX, i64::MAX, u64::MAX);
+
+    /// With the ranks as three more columns, to be spilled.
+    pub(super) fn into_batch(self) -> Batch {
+        let parts: [fn(Rank) -> u64; 3] = [|r| r.0 as u64, |r| r.1 as u64, |r| r.2];
+        let ranks = parts
+            .map(|part| (0..self.batch.len()).map(|row| part(self.key(row).1)).collect::<Vec<_>>());
+        let mut batch = self.batch;
+        batch.columns.extend(ranks.map(|part| Arc::new(UInt64Array::from(part)) as _));
+        batch
+    }
+
+    pub(super) fn from_batch(mut batch: Batch) -> Self {
+        let ranks = batch.columns.split_off(batch.columns.len() - 3);
+        let [a, b, c] = [0, 1, 2].map(|part| ranks[part].as_primitive::<UInt64Type>().values());
+        Self { batch, ranks: izip!(a, b, c).map(|(&a, &b, &c)| (a as i64, b as i64, c)).collect() }
+    }
 
     fn key(&self, row: usize) -> (u64, Rank) {
         (self.batch.positions[row], self.ranks.get(row).copied().unwrap_or(Self::LAST))

@@ -1,4 +1,5 @@
-//! What all stateful operators share: their state is by key, so it can be split across threads.
+//! What all stateful operators share: their state is by key, so it can be split across threads,
+//! or between memory and disk.
 //!
 //! ```text
 //!                                ┌─ shard ─┐
@@ -11,19 +12,25 @@
 //! with all the keys would.
 
 mod arrivals;
+mod backlog;
+mod core;
+mod hashes;
 mod merge;
-mod sharded;
+mod resident;
+mod spilled;
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 
+pub(super) use self::core::start;
 pub(super) use arrivals::{Arrivals, Turn, merge_order, null_keys};
 pub(super) use merge::{Rank, Ranked};
-pub(super) use sharded::start;
 
 use crate::dataflow::{AtEnd, Batch, Ledger};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::time::{Clock, Watermark};
 
 pub(super) trait Keyed: Send + Sync + 'static {
@@ -38,6 +45,11 @@ pub(super) trait Keyed: Send + Sync + 'static {
     /// A shard that is given no rows, only the clock.
     fn timekeeper(self: Arc<Self>, _context: &Context) -> Option<Box<dyn Shard>> {
         None
+    }
+
+    /// Whether `output` may be cut before `row`.
+    fn may_cut(&self, _output: &Batch, _row: usize) -> bool {
+        true
     }
 }
 
@@ -56,6 +68,9 @@ pub(super) trait Shard: Send {
 
     fn save(&self) -> Result<Vec<u8>>;
 
+    /// The state of the keys whose hashes are in `share`, as if saved by a shard with only those.
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>>;
+
     fn restore(&mut self, saved: &[u8]) -> Result<()>;
 }
 
@@ -64,7 +79,7 @@ pub(super) trait Shard: Send {
 pub(super) struct Stamped {
     pub clock: Clock,
     /// By ordinal, from the clock's first.
-    positions: Vec<u64>,
+    positions: ScalarBuffer<u64>,
 }
 
 impl Stamped {
@@ -89,11 +104,35 @@ impl Context {
     }
 }
 
-pub(super) fn save(state: &impl serde::Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(state).map_err(|error| Error::Failed(format!("cannot save state: {error}")))
+/// What it takes to make an operator's shards.
+#[derive(Clone)]
+struct Blueprint {
+    name: &'static str,
+    operator: Arc<dyn Keyed>,
+    context: Context,
 }
 
-pub(super) fn load<'a, T: serde::Deserialize<'a>>(saved: &'a [u8]) -> Result<T> {
-    let damaged = |error| Error::Failed(format!("the saved state is damaged: {error}"));
-    postcard::from_bytes(saved).map_err(damaged)
+impl Blueprint {
+    fn can_split(&self) -> bool {
+        !self.operator.keys(0).is_empty()
+    }
+
+    fn has_timekeeper(&self) -> bool {
+        self.operator.clone().timekeeper(&self.context).is_some()
+    }
+
+    fn shard(&self, share: &Range<u64>) -> Box<dyn Shard> {
+        let timekeeper = share.is_empty().then(|| self.operator.clone().timekeeper(&self.context));
+        timekeeper.flatten().unwrap_or_else(|| self.operator.clone().shard(&self.context))
+    }
+}
+
+/// The shard's next batch that has rows.
+fn next_rows(shard: &mut dyn Shard) -> Result<Option<Ranked>> {
+    loop {
+        match shard.pull()? {
+            Some(rows) if rows.batch.is_empty() => {}
+            rows => return Ok(rows),
+        }
+    }
 }

@@ -1,13 +1,14 @@
 //! A table as it stands at the end of input.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, UInt64Array};
 use arrow::datatypes::{DataType, SchemaRef, UInt64Type};
 use serde::{Deserialize, Serialize};
 
-use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Runtime};
+use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Runtime, snapshot};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
 use crate::state::{Keys, Table};
@@ -78,11 +79,17 @@ impl Shard for ContentsShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let mut keys = self.state.keys.part(share);
+        let table = self.state.table.part(&mut keys, &self.types)?;
+        snapshot::to_bytes(&State { keys: keys.finish(), table })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }
 

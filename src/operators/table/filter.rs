@@ -1,6 +1,7 @@
 //! WHERE on a table, and HAVING under EMIT CHANGES.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BooleanArray};
@@ -9,7 +10,7 @@ use arrow::compute::nullif;
 use arrow::datatypes::{Int64Type, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
+use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime, snapshot};
 use crate::error::Result;
 use crate::expression::Expression;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
@@ -92,11 +93,18 @@ impl Shard for FilterShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let mut keys = self.state.keys.part(share);
+        let adopt = |(&code, &expires): (&u64, &i64)| Some((keys.adopt(code)?, expires));
+        let passing = self.state.passing.iter().filter_map(adopt).collect();
+        snapshot::to_bytes(&State { keys: keys.finish(), passing, latest: self.state.latest })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }
 

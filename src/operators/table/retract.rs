@@ -1,13 +1,14 @@
 //! A table's changes as rows to add and rows to take back, for an aggregate over it.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::Int32Array;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::array::{AsArray, Int32Array};
+use arrow::datatypes::{DataType, Int32Type, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
+use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime, snapshot};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
 use crate::operators::{columns_at, schema_of};
@@ -75,11 +76,17 @@ impl Shard for RetractShard {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        keyed::save(&self.state)
+        snapshot::to_bytes(&self.state)
+    }
+
+    fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
+        let mut keys = self.state.keys.part(share);
+        let table = self.state.table.part(&mut keys, &self.types)?;
+        snapshot::to_bytes(&State { keys: keys.finish(), table })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        keyed::load(saved).map(|state| self.state = state)
+        snapshot::from_bytes(saved).map(|state| self.state = state)
     }
 }
 
@@ -90,6 +97,11 @@ impl Keyed for Retract {
 
     fn admit(&self, arrivals: &mut Arrivals, _: &mut Watermark) -> Result<Vec<i64>> {
         super::admit(&self.keys, arrivals)
+    }
+
+    fn may_cut(&self, output: &Batch, row: usize) -> bool {
+        let changes = output.columns[output.columns.len() - 1].as_primitive::<Int32Type>();
+        changes.value(row - 1) != Change::Replaced as i32
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {
