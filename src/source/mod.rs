@@ -1,6 +1,8 @@
 //! Files, archives and record logs, as steps of batches in arrival order.
 
 mod bindings;
+mod format;
+mod location;
 pub(crate) mod parquet;
 mod reader;
 mod record_log;
