@@ -9,6 +9,7 @@ mod limit;
 mod project;
 mod restamp;
 mod table;
+mod trim;
 mod union;
 
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub(crate) use limit::Limit;
 pub(crate) use project::{Project, Projected};
 pub(crate) use restamp::Restamp;
 pub(crate) use table::{FinalContents, Retract, TableFilter};
+pub(crate) use trim::Trim;
 pub(crate) use union::Union;
 
 use crate::dataflow::{Batch, Core};

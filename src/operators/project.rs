@@ -30,11 +30,20 @@ pub(crate) enum Projected {
 }
 
 impl Projected {
-    fn data_type(&self) -> DataType {
+    pub fn expression(&self) -> Option<&Expression> {
         match self {
-            Self::Value(expression) | Self::Key(expression) => expression.data_type().clone(),
-            Self::Deleted => DataType::Boolean,
+            Self::Value(expression) | Self::Key(expression) => Some(expression),
+            Self::Deleted => None,
         }
+    }
+
+    pub fn data_type(&self) -> DataType {
+        self.expression().map_or(DataType::Boolean, |expression| expression.data_type().clone())
+    }
+
+    /// The indices of the columns that it reads.
+    pub fn columns(&self) -> Vec<usize> {
+        self.expression().map(Expression::columns).unwrap_or_default()
     }
 
     fn evaluate(&self, batch: &Batch, ledger: &Ledger) -> Result<ArrayRef> {

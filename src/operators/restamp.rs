@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type, SchemaRef};
+use arrow::datatypes::{DataType, Int64Type, SchemaRef, TimeUnit};
 use rowtime_udfs::java::{DatePattern, Zone};
 
 use crate::dataflow::{Batch, Core, Ledger, Operator, Reason, Runtime, flatten};
@@ -16,10 +16,12 @@ use crate::error::{Error, Result};
 /// it takes the stream time of the rows that have reached this operator.
 #[derive(Debug)]
 pub(crate) struct Restamp {
-    /// A BIGINT of milliseconds, a TIMESTAMP, or a STRING.
+    /// An integer, a TIMESTAMP, or a STRING.
     pub column: usize,
     /// The column's name, for reports.
     pub name: String,
+    /// An integer's unit, if it is not milliseconds.
+    pub unit: Option<TimeUnit>,
     /// `TIMESTAMP_FORMAT`, present exactly when the column is a STRING.
     pub format: Option<String>,
 }
@@ -61,7 +63,15 @@ impl Restamping {
             (Some(pattern), Some(texts)) => {
                 texts.iter().map(|text| pattern.parse(text?, Zone::UTC).ok()).collect()
             }
-            _ => cast(column, &DataType::Int64)?.as_primitive::<Int64Type>().clone(),
+            _ => {
+                let counts = cast(column, &DataType::Int64)?.as_primitive::<Int64Type>().clone();
+                match self.operator.unit {
+                    None | Some(TimeUnit::Millisecond) => counts,
+                    Some(TimeUnit::Second) => counts.unary_opt(|count| count.checked_mul(1000)),
+                    Some(TimeUnit::Microsecond) => counts.unary(|count| count.div_euclid(1000)),
+                    Some(TimeUnit::Nanosecond) => counts.unary(|count| count.div_euclid(1_000_000)),
+                }
+            }
         })
     }
 }

@@ -1,20 +1,99 @@
 //! A script's statements, checked and turned into operators.
 
+mod catalog;
+mod context;
+mod encoding;
 pub(crate) mod expression;
+mod feeds;
+mod logical;
+mod properties;
+mod query;
+mod results;
+mod settings;
+mod statement;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use arrow::datatypes::{SchemaRef, TimeUnit};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use itertools::Itertools;
 
 use crate::dataflow::Node;
 use crate::error::{Error, Result};
 use crate::sink::TopicSpec;
-use crate::source::SourceSpec;
+use crate::source::{SourceSpec, TimeRange};
+use crate::sql::{SqlError, parse_script};
+use context::Context;
+use results::{Wanted, argument_error};
+use settings::Settings;
+use statement::{Fault, Script, Subject};
 
 /// Checks `script` and builds the operators for the results that `options` asks for.
 /// A fault in the script is an [`Error::Invalid`], already rendered with its place.
-pub(crate) fn compile(_script: &str, _options: &Options, _inputs: &dyn Inputs) -> Result<Plan> {
-    Err(Error::Invalid("the planner is not built yet".into()))
+pub(crate) fn compile(script: &str, options: &Options, inputs: &dyn Inputs) -> Result<Plan> {
+    let file = options.path.as_ref().map_or("SQL".into(), |path| path.to_string_lossy());
+    let render = |error: &SqlError| error.render(&file, script);
+    let planned = read(script, options, inputs).and_then(|script| build(script, render));
+    planned.map_err(|fault| match fault {
+        Fault::Script(error) => Error::Invalid(render(&error)),
+        Fault::Input(error) => error,
+    })
+}
+
+/// Takes the statements of `text` in order.
+fn read<'c>(text: &str, options: &'c Options, inputs: &'c dyn Inputs) -> Result<Script<'c>, Fault> {
+    let mut settings = Settings::default();
+    for (key, value) in &options.settings {
+        settings
+            .set(key, Some(value))
+            .map_err(|fault| Error::Invalid(format!("--set: {fault}")))?;
+    }
+    let (notes, beyond_ksqldb) = Default::default();
+    let mut script = Script::new(Context { options, inputs, settings, notes, beyond_ksqldb });
+    for (index, statement) in parse_script(text, &options.variables)?.iter().enumerate() {
+        script.add(statement, index, text)?;
+    }
+    Ok(script)
+}
+
+/// The operators for the wanted results.
+fn build(mut script: Script, render: impl Fn(&SqlError) -> String) -> Result<Plan, Fault> {
+    let options = script.context.options;
+    let subjects = options.results.iter().map(|name| script.subject(name.as_deref()));
+    let subjects: Vec<_> = subjects.try_collect()?;
+    let mut wanted = subjects.iter().map(|&subject| script.result(subject)).collect_vec();
+    wanted.extend(options.topics.then(|| script.topics()).into_iter().flatten());
+    let Script { mut context, catalog, mut graph, queries, .. } = script;
+    let unwanted = (0..queries.len()).filter(|&index| !subjects.contains(&Subject::Query(index)));
+    let unwanted = unwanted.map(|index| &queries[index].owner.name).join(", ");
+    if !unwanted.is_empty() && !wanted.is_empty() {
+        context.notes.push(format!(
+            "did not run {unwanted}; a SELECT runs if it is last or --output names it"
+        ));
+    }
+    let declared = catalog.relations.iter().filter(|relation| relation.declaration.is_some());
+    for (name, ..) in &options.times {
+        if !declared.clone().any(|relation| relation.answers_to(name)) {
+            let message = format!("--time: the script has no source {name}");
+            return Err(argument_error(&message, name, declared.map(|it| it.name())).into());
+        }
+    }
+
+    feeds::connect(&catalog, context.inputs, &mut graph)?;
+    graph.settle(&graph.order()?);
+    let (order, roots) = (graph.order()?, wanted.iter().map(|wanted| wanted.step).collect_vec());
+    let (nodes, readings) = logical::lower(&graph, &order, &roots, options.all_columns);
+    let sources =
+        readings.into_iter().map(|it| feeds::source_spec(&catalog.relations[it.relation], it));
+    let output = |(Wanted { name, topic, .. }, node)| Output { name, node, topic };
+    Ok(Plan {
+        sources: sources.try_collect()?,
+        outputs: wanted.into_iter().zip(nodes).map(output).collect(),
+        range: graph.reach(&order, &roots),
+        notes: context.notes,
+        beyond_ksqldb: context.beyond_ksqldb.iter().map(render).collect(),
+    })
 }
 
 /// What the planner asks about the inputs that the user bound.
@@ -22,12 +101,25 @@ pub(crate) trait Inputs {
     /// The names that are bound, for suggestions.
     fn names(&self) -> Vec<String>;
 
+    /// Whether a source that is bound to nothing still has an input, as under `--records`.
+    fn has_every_topic(&self) -> bool;
+
     /// The columns, in SQL types, of the input bound to `name` (a source or a topic, in any
     /// letter case), for a source that is undeclared or declared without columns.
     fn schema(&self, name: &str) -> Result<Option<SchemaRef>>;
 
     /// The same, for `WITH (PATH=…)`.
     fn schema_at(&self, path: &std::path::Path) -> Result<SchemaRef>;
+
+    /// The user's scalar function of this upper-case name.
+    fn user_function(&self, _name: &str) -> Option<Arc<ScalarUDF>> {
+        None
+    }
+
+    /// The user's aggregate function of this upper-case name.
+    fn user_aggregate(&self, _name: &str) -> Option<Arc<AggregateUDF>> {
+        None
+    }
 }
 
 /// The arguments that change what a script means.
@@ -71,6 +163,8 @@ pub(crate) struct Plan {
     pub sources: Vec<SourceSpec>,
     /// One for each of [`Options::results`], then one for each topic.
     pub outputs: Vec<Output>,
+    /// The input times that can reach the outputs, if the end of input closes everything.
+    pub range: TimeRange,
     /// For the closing summary, such as the statements that were skipped.
     pub notes: Vec<String>,
     /// What ksqlDB itself would refuse, each rendered with its place.

@@ -52,3 +52,10 @@ pub(crate) enum Origin {
     WindowStart,
     WindowEnd,
 }
+
+impl Origin {
+    /// ROWPARTITION or ROWOFFSET.
+    pub fn is_coordinate(&self) -> bool {
+        matches!(self, Self::Partition | Self::Offset)
+    }
+}

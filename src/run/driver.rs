@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::outputs::Outputs;
 use super::{Outcome, Progress, Report, Run};
-use crate::dataflow::{Dataflow, OperatorExec, Runtime};
+use crate::dataflow::{AtEnd, Dataflow, OperatorExec, Runtime};
 use crate::error::{Error, Result};
 use crate::source::{self, Reader, TimeRange};
 
@@ -16,7 +16,9 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let runtime = Runtime::new(threads, run.batch_size);
     let roots: Vec<&OperatorExec> = plan.outputs.iter().map(|output| &*output.node).collect();
     let nodes = OperatorExec::walk(&roots);
-    let mut reader = Reader::open(&plan.sources, &run.bindings, TimeRange::default(), &runtime)?;
+    let range =
+        TimeRange { to: plan.range.to.filter(|_| run.at_end == AtEnd::Flush), ..plan.range };
+    let mut reader = Reader::open(&plan.sources, &run.bindings, range, &runtime)?;
     let mut outputs = Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers)?;
     let mut dataflow = Dataflow::new(&roots, &runtime)?;
 

@@ -289,6 +289,10 @@ impl plan::Inputs for Bindings {
         Bindings::names(self)
     }
 
+    fn has_every_topic(&self) -> bool {
+        self.records.is_some()
+    }
+
     fn schema(&self, name: &str) -> Result<Option<SchemaRef>> {
         Bindings::schema(self, name)
     }

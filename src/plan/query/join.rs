@@ -1,0 +1,321 @@
+//! FROM and JOIN. Several joins are taken left to right, each on the result so far.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+
+use super::join_keys::{Equality, conjunction, split};
+use super::names::claim;
+use super::scope::{Source, canonical_column};
+use super::{Key, Planner};
+use crate::expression::Expression;
+use crate::operators::{JoinKind, Padding, Projected};
+use crate::plan::catalog::Relation;
+use crate::plan::logical::{Column, ColumnId, Joining, Method, Op, Rows, ids};
+use crate::record::WindowKind;
+use crate::sql::ast::{self, Expr, ExprKind, JoinClause, JoinTiming, JoinType};
+use crate::sql::{SqlError, SqlResult};
+use crate::time::DEFAULT_GRACE_MS;
+
+/// One input of a join.
+struct Side {
+    rows: Rows,
+    keys: Vec<Key>,
+}
+
+impl Planner<'_, '_> {
+    /// The rows that FROM and all joins give, and their key.
+    pub(super) fn joined(&mut self, relations: &[&Relation]) -> SqlResult<(Rows, Vec<Key>)> {
+        let query = self.query;
+        let (mut side, _) = self.enter(&query.from, relations[0])?;
+        for (clause, relation) in query.joins.iter().zip(&relations[1..]) {
+            let (right, added) = self.enter(&clause.right, relation)?;
+            side = self.join(side, right, added, clause)?;
+        }
+        let mut taken = self.sources.names().map(String::from).collect();
+        for key in side.keys.iter_mut().filter(|_| !query.joins.is_empty()) {
+            key.forms.retain(|form| matches!(form.kind, ExprKind::Column { .. }));
+            if let Some(name) = key.forms.first().and_then(|form| self.prefixed_name(form)) {
+                key.column.name = name;
+            } else {
+                key.column.name = claim("ROWKEY", &mut taken);
+                key.forms = vec![canonical_column(&key.column)];
+                self.sources.synthetic.push(key.column.clone());
+            }
+        }
+        Ok((side.rows, side.keys))
+    }
+
+    /// The name that selecting the column `form` would give it.
+    fn prefixed_name(&self, form: &Expr) -> Option<String> {
+        self.sources.all.iter().find_map(|source| {
+            let (name, _) =
+                source.columns.iter().find(|(_, of)| canonical_column(&of.0) == *form)?;
+            Some(self.sources.output_name(source, name))
+        })
+    }
+
+    /// Brings `relation` into scope. In a join it gets columns of its own, returned here too,
+    /// since it may be read twice and its ROWTIME is not the result's.
+    fn enter(
+        &mut self,
+        written: &ast::Relation,
+        relation: &Relation,
+    ) -> SqlResult<(Side, HashSet<ColumnId>)> {
+        let (qualifier, span) = (written.qualifier(), written.name.span);
+        if self.sources.all.iter().any(|source| source.qualifier == qualifier.name) {
+            return Err(SqlError::new(
+                format!("two sources are called {qualifier}"),
+                qualifier.span,
+            )
+            .with_help("give each an alias of its own"));
+        } else if self.sources.all.iter().any(|source| source.name == written.name.name) {
+            self.context.beyond("a query can read a source only once", span);
+        }
+        let mut rows = relation.rows.clone();
+        if rows.is_table()
+            && rows.window.is_some()
+            && (self.persistent || self.query.window.is_some())
+        {
+            self.context.beyond("no persistent query or window can read a windowed table", span);
+        }
+        let (mut definitions, mut renamed) = (Vec::new(), HashMap::new());
+        self.sources.all.push(Source::new(written, relation, |column| {
+            if self.query.joins.is_empty() {
+                return column.clone();
+            }
+            let own = self.graph.define(&column.name, column.kept(), &mut definitions);
+            renamed.insert(column.id, own.id);
+            own
+        }));
+        let bounds = rows.window.iter_mut().flat_map(|window| &mut window.bounds);
+        for column in rows.keys.iter_mut().chain(bounds) {
+            column.id = renamed.get(&column.id).copied().unwrap_or(column.id);
+        }
+        self.graph.apply(&mut rows, Op::Extend(definitions));
+        let key =
+            |column: &Column| Key { column: column.clone(), forms: vec![canonical_column(column)] };
+        let keys = rows.keys.iter().map(key).collect();
+        Ok((Side { rows, keys }, renamed.into_values().collect()))
+    }
+
+    fn join(
+        &mut self,
+        left: Side,
+        right: Side,
+        mut added: HashSet<ColumnId>,
+        clause: &JoinClause,
+    ) -> SqlResult<Side> {
+        let (mut equalities, mut others) = split(&clause.on, &added, &self.sources)?;
+        if equalities.len() + others.len() > 1 {
+            self.context.beyond("ON can hold only one equality", clause.on.span);
+        }
+        let bounds = matching_bounds(&left.rows, &right.rows, clause)?;
+        if right.rows.is_table() {
+            equalities = on_primary_key(equalities, &right, &mut others, clause)?;
+        }
+        let method = self.method(&left, &right, &equalities, clause)?;
+
+        let mut definitions = [Vec::new(), Vec::new()];
+        let mut lookup: [Vec<Column>; 2] = Default::default();
+        let is_first = self.sources.all.len() == 2;
+        for equality in &mut equalities {
+            if equality.values[0].data_type() != equality.values[1].data_type() {
+                self.context.beyond("join keys must have the same type", equality.written.span);
+            }
+            // Like ksqlDB, use the key of the join before, though its column may be padded.
+            if let Some(key) = left.key_of(equality).filter(|_| !is_first) {
+                equality.values[0] = key.column.expression();
+            }
+            for (side, value) in equality.unified()?.into_iter().enumerate() {
+                let (name, value) =
+                    (value.to_string(), [&left, &right][side].rows.projected(value));
+                lookup[side].push(self.graph.define(&name, value, &mut definitions[side]));
+            }
+        }
+        added.extend(ids(&lookup[1]));
+        let mut sides = [left.rows.clone(), right.rows];
+        for ((rows, definitions), lookup) in sides.iter_mut().zip(definitions).zip(&mut lookup) {
+            self.graph.apply(rows, Op::Extend(definitions));
+            lookup.extend(rows.bounds().iter().cloned());
+        }
+        // As in ksqlDB's `StreamStreamJoinBuilder`, RIGHT swaps the sides but not WITHIN's bounds.
+        let swapped = clause.kind == JoinType::Right;
+        if swapped {
+            sides.reverse();
+            lookup.reverse();
+        }
+        let kind = match clause.kind {
+            JoinType::Inner => JoinKind::Inner,
+            JoinType::Left | JoinType::Right => JoinKind::Left,
+            JoinType::Full => JoinKind::Full,
+        };
+        let mut keys = match method {
+            Method::ForeignKey { .. } => left.keys.clone(),
+            _ => equalities
+                .iter()
+                .zip(&lookup[0])
+                .map(|(on, of)| left.key_after(on, of, kind))
+                .collect(),
+        };
+        let mut joining = Joining {
+            kind,
+            keys: lookup.each_ref().map(|columns| ids(&columns[..equalities.len() + bounds])),
+            condition: conjunction(&others, &self.sources)?,
+            added: (usize::from(!swapped), added),
+            output_key: Vec::new(),
+            method,
+        };
+        let mut rows = Rows { has_tombstones: left.rows.is_table(), ..sides[0].clone() };
+        let mut coalesced = Vec::new();
+        let bounds = rows.window.iter_mut().flat_map(|window| {
+            window.open_ms = None;
+            &mut window.bounds
+        });
+        for (index, column) in keys.iter_mut().map(|key| &mut key.column).chain(bounds).enumerate()
+        {
+            if left.rows.is_table() {
+                *column = self.graph.column(&column.name, &column.data_type);
+                joining.output_key.push(column.id);
+            } else if kind == JoinKind::Full {
+                let either = lookup.iter().map(|side| side[index].expression()).collect();
+                let either = Expression::coalesce(either);
+                let either =
+                    either.map_err(|error| SqlError::new(error.to_string(), clause.span))?;
+                *column = self.graph.define(&column.name, Projected::Key(either), &mut coalesced);
+            }
+        }
+        rows.step = self.graph.add(Op::Join(joining.into()), sides.map(|side| side.step).to_vec());
+        self.graph.apply(&mut rows, Op::Extend(coalesced));
+        rows.keys = keys.iter().map(|key| key.column.clone()).collect();
+        Ok(Side { rows, keys })
+    }
+
+    fn method(
+        &mut self,
+        left: &Side,
+        right: &Side,
+        equalities: &[Equality],
+        clause: &JoinClause,
+    ) -> SqlResult<Method> {
+        let refuse =
+            |message: &str, help: &str| Err(SqlError::new(message, clause.span).with_help(help));
+        let grace_ms =
+            self.context.options.grace_ms.or(clause.grace_ms).unwrap_or(DEFAULT_GRACE_MS);
+        let keeps_right = matches!(clause.kind, JoinType::Right | JoinType::Full);
+        match (left.rows.is_table(), right.rows.is_table(), &clause.timing) {
+            (false, false, Some(JoinTiming::Within { before_ms, after_ms })) => {
+                let padding =
+                    if clause.grace_ms.is_some() { Padding::AtClose } else { Padding::Eager };
+                Ok(Method::Interval {
+                    before_ms: *before_ms,
+                    after_ms: *after_ms,
+                    grace_ms,
+                    padding,
+                })
+            }
+            (false, false, _) => refuse(
+                "a join of two streams needs a WITHIN clause",
+                "say how far apart matching rows may be, as in JOIN b WITHIN 1 HOUR ON …",
+            ),
+            (true, false, _) => {
+                refuse("a table cannot be joined to a stream", "put the stream first")
+            }
+            (_, true, Some(JoinTiming::Within { .. })) => refuse(
+                "WITHIN is only for a join of two streams",
+                "remove it, or use FOR SYSTEM_TIME AS OF to see the table as it was",
+            ),
+            (false, true, _) if keeps_right => {
+                refuse("a stream-table join cannot be RIGHT or FULL", "use JOIN or LEFT JOIN")
+            }
+            (false, true, None) => Ok(Method::StreamTable),
+            (false, true, Some(JoinTiming::AsOf(time))) => {
+                self.check_as_of(time)?;
+                self.context.beyond("there is no FOR SYSTEM_TIME AS OF", clause.span);
+                Ok(Method::Temporal { grace_ms })
+            }
+            (true, true, Some(JoinTiming::AsOf(_))) => {
+                refuse("FOR SYSTEM_TIME AS OF needs a stream on the left", "remove it")
+            }
+            (true, true, None) if left.is_keyed_by(equalities) => Ok(Method::Table),
+            (true, true, None) if keeps_right => refuse(
+                "a foreign-key join cannot be RIGHT or FULL",
+                "use JOIN or LEFT JOIN, or join on both primary keys",
+            ),
+            (true, true, None) => {
+                if self.sources.all.len() > 2 {
+                    self.context.beyond("a foreign-key join must be the first join", clause.span);
+                }
+                Ok(Method::ForeignKey { primary_key: left.rows.identity() })
+            }
+        }
+    }
+
+    fn check_as_of(&self, time: &Expr) -> SqlResult<()> {
+        if let ExprKind::Column { source, name } = &time.kind {
+            let (source, column) = self.sources.resolve(source.as_ref(), name)?;
+            let table = self.sources.all.last().map(|table| &table.qualifier);
+            if column.name == "ROWTIME" && source.map(|source| &source.qualifier) != table {
+                return Ok(());
+            }
+        }
+        Err(SqlError::new("AS OF takes the stream's ROWTIME", time.span)
+            .with_help("to use another column, declare it with WITH (TIMESTAMP='…')"))
+    }
+}
+
+impl Side {
+    /// The column of this left side's key that `equality` compares, if it compares one.
+    fn key_of(&self, equality: &Equality) -> Option<&Key> {
+        self.keys.iter().find(|key| key.forms.contains(&equality.forms[0]))
+    }
+
+    fn is_keyed_by(&self, equalities: &[Equality]) -> bool {
+        let compared = equalities.iter().map(|equality| Some(self.key_of(equality)?.column.id));
+        let compared: Option<HashSet<_>> = compared.collect();
+        equalities.len() == self.keys.len()
+            && compared.is_some_and(|ids| ids.len() == self.keys.len())
+    }
+
+    /// The key that `equality` gives the result. After a FULL join neither operand stands for it.
+    fn key_after(&self, equality: &Equality, column: &Column, kind: JoinKind) -> Key {
+        let inherited = self.key_of(equality).into_iter().flat_map(|key| &key.forms);
+        let forms = inherited.chain(&equality.forms).filter(|_| kind != JoinKind::Full);
+        Key { column: column.clone(), forms: forms.cloned().collect() }
+    }
+}
+
+/// One equality for each column of `table`'s key. The rest go to `others`.
+fn on_primary_key<'q>(
+    mut equalities: Vec<Equality<'q>>,
+    table: &Side,
+    others: &mut Vec<&'q Expr>,
+    clause: &JoinClause,
+) -> SqlResult<Vec<Equality<'q>>> {
+    let mut chosen = Vec::new();
+    for key in &table.keys {
+        let Some(index) = equalities.iter().position(|on| key.forms.contains(&on.forms[1])) else {
+            let name = clause.right.qualifier();
+            let key =
+                table.keys.iter().map(|key| format!("{name}.{}", key.column.name)).join(" and ");
+            return Err(SqlError::new("a table is joined on its primary key", clause.on.span)
+                .with_help(format!("compare {key}, as it stands, with the other side")));
+        };
+        chosen.push(equalities.remove(index));
+    }
+    others.extend(equalities.iter().map(|equality| equality.written));
+    Ok(chosen)
+}
+
+/// How many window bounds must be equal too: streams of time windows compare only the start.
+fn matching_bounds(left: &Rows, right: &Rows, clause: &JoinClause) -> SqlResult<usize> {
+    use WindowKind::{Session, Time};
+    let message = match [left, right].map(|rows| rows.window.as_ref().map(|window| window.kind)) {
+        [None, None] => return Ok(0),
+        [Some(Time { .. }), Some(Time { .. })] if !right.is_table() => return Ok(1),
+        [Some(Time { .. }), Some(Time { .. })] | [Some(Session), Some(Session)] => return Ok(2),
+        [Some(_), Some(_)] => "session windows can be joined only to session windows",
+        _ => "a windowed source can be joined only to a windowed source",
+    };
+    Err(SqlError::new(message, clause.span).with_help("the window is part of a row's key"))
+}
