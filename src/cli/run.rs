@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, stderr, stdout};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
@@ -47,6 +48,8 @@ pub(super) struct Arguments {
     results: Results,
     #[command(flatten)]
     means: Means,
+    #[command(flatten)]
+    checkpoints: Checkpoints,
 }
 
 #[derive(Args)]
@@ -115,6 +118,22 @@ struct Means {
     /// How many rows make a batch [default: 8192]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1 << 24))]
     batch_size: Option<usize>,
+
+    /// Move state to disk past this, such as 512MiB [default: half of the machine's memory]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    memory_limit: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Checkpoints")]
+struct Checkpoints {
+    /// Take checkpoints in this folder, and continue from the one that is there
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+
+    /// The time between checkpoints [default: 30s, or longer if they are slow to take]
+    #[arg(long, value_name = "DURATION", requires = "state", value_parser = values::interval)]
+    checkpoint_every: Option<Duration>,
 }
 
 fn either<T: Copy + Send + Sync + 'static>(
@@ -127,12 +146,15 @@ fn either<T: Copy + Send + Sync + 'static>(
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let Self { script, outputs, results, means } = self;
+        let Self { script, outputs, results, means, checkpoints } = self;
         let mut run = script.into_run()?.at_end(results.at_end).range(results.from, results.to);
         run = results.emit.into_iter().fold(run, Run::emit);
         run = results.grace.into_iter().fold(run, Run::grace_ms);
         run = means.threads.into_iter().fold(run, Run::threads);
         run = means.batch_size.into_iter().fold(run, Run::batch_size);
+        run = means.memory_limit.into_iter().fold(run, Run::memory_limit);
+        run = checkpoints.state.into_iter().fold(run, Run::state);
+        run = checkpoints.checkpoint_every.into_iter().fold(run, Run::checkpoint_every);
 
         let (quiet, streams_to_terminal) = (outputs.quiet, outputs.stream_to_terminal());
         run = outputs.add_to(run)?;

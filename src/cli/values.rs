@@ -1,8 +1,10 @@
 //! The values of options. clap puts each error after the option's name and its value.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use arrow::datatypes::TimeUnit;
+use bytesize::ByteSize;
 use rowtime_udfs::java::parse_timestamp;
 
 pub(super) type Pair = (String, String);
@@ -55,6 +57,17 @@ pub(super) fn duration(text: &str) -> Result<i64, &'static str> {
     duration.as_millis().try_into().map_err(|_| "it is too long")
 }
 
+pub(super) fn interval(text: &str) -> Result<Duration, &'static str> {
+    duration(text).map(|ms| Duration::from_millis(ms.unsigned_abs()))
+}
+
+/// In bytes.
+pub(super) fn size(text: &str) -> Result<usize, &'static str> {
+    let size = text.trim().parse::<ByteSize>().ok().filter(|size| size.0 > 0);
+    size.map(|size| size.0.try_into().unwrap_or(usize::MAX))
+        .ok_or("write a number above 0 and a unit, such as 512MiB or 4GB")
+}
+
 pub(super) fn grace(text: &str) -> Result<i64, String> {
     if text.eq_ignore_ascii_case("unbounded") {
         return Ok(i64::MAX);
@@ -83,6 +96,15 @@ mod tests {
         for text in ["", "15", "-1s", "10us", "9999999999999d"] {
             assert!(duration(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn size_is_in_binary_or_decimal_units() {
+        assert_eq!(
+            ["256MiB", "1.5 gb", "4096"].map(size),
+            [256 << 20, 1_500_000_000, 4096].map(Ok)
+        );
+        assert!(["", "0", "-1MiB", "lots", "5 parsecs"].iter().all(|text| size(text).is_err()));
     }
 
     #[test]

@@ -1,17 +1,14 @@
 //! Bytes and batches set aside on disk.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, UInt64Array};
-use arrow::buffer::Buffer;
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, UInt64Array};
 use arrow::datatypes::{Int64Type, UInt64Type};
-use arrow::ipc::reader::StreamDecoder;
-use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
 
-use super::{Batch, flatten};
+use super::{Batch, snapshot};
 use crate::error::{Error, Result};
 
 /// A file in the system's temporary folder. It has no name, so it is gone with the last
@@ -44,14 +41,8 @@ impl SpillFile {
         let mut columns: Vec<ArrayRef> = deleted.into_iter().collect();
         columns.push(Arc::new(Int64Array::new(batch.times.clone(), None)));
         columns.push(Arc::new(UInt64Array::new(batch.positions.clone(), None)));
-        for column in &batch.columns {
-            columns.push(flatten(column)?);
-        }
-        let rows = RecordBatch::try_from_iter(columns.into_iter().map(|column| ("", column)))?;
-        let bytes = Cursor::new(Vec::with_capacity(batch.bytes() + 4096));
-        let mut writer = StreamWriter::try_new(bytes, rows.schema_ref())?;
-        writer.write(&rows)?;
-        self.write(writer.into_inner()?.get_ref())
+        columns.extend_from_slice(&batch.columns);
+        self.write(&snapshot::columns_to_bytes(&columns)?)
     }
 }
 
@@ -71,10 +62,10 @@ impl Extent {
     }
 
     pub fn read_batch(&self) -> Result<Batch> {
-        let rows = StreamDecoder::new().decode(&mut Buffer::from_vec(self.read()?))?;
-        let rows = rows.ok_or_else(|| failed(io::ErrorKind::UnexpectedEof.into()))?;
-        let deleted = rows.column(0).as_boolean_opt().map(|bits| bits.values().clone());
-        let columns = &rows.columns()[usize::from(deleted.is_some())..];
+        let columns = snapshot::columns_from_bytes(self.read()?)?;
+        let first = columns.first().ok_or_else(|| failed(io::ErrorKind::UnexpectedEof.into()))?;
+        let deleted = first.as_boolean_opt().map(|bits| bits.values().clone());
+        let columns = &columns[usize::from(deleted.is_some())..];
         Ok(Batch {
             times: columns[0].as_primitive::<Int64Type>().values().clone(),
             positions: columns[1].as_primitive::<UInt64Type>().values().clone(),

@@ -4,55 +4,119 @@ use std::thread::available_parallelism;
 use std::time::Instant;
 
 use super::outputs::Outputs;
-use super::{Outcome, Progress, Report, Run};
+use super::state::State;
+use super::{Outcome, Progress, Report, Run, memory};
 use crate::dataflow::{AtEnd, Dataflow, OperatorExec, Runtime};
 use crate::error::{Error, Result};
+use crate::sink::Staging;
 use crate::source::{self, Reader, TimeRange};
+
+/// Rows go from the reader through the dataflow to the outputs.
+pub(super) struct Pipeline {
+    pub reader: Reader,
+    pub dataflow: Dataflow,
+    pub outputs: Outputs,
+    staging: Staging,
+}
 
 pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let started = Instant::now();
     let plan = run.compile()?;
     let threads = run.threads.unwrap_or_else(|| available_parallelism().map_or(1, usize::from));
-    let runtime = Runtime::new(threads, run.batch_size);
+    let mut runtime = Runtime::new(threads, run.batch_size);
+    runtime.memory = memory::pool(run.memory_limit);
     let roots: Vec<&OperatorExec> = plan.outputs.iter().map(|output| &*output.node).collect();
     let nodes = OperatorExec::walk(&roots);
     let range =
         TimeRange { to: plan.range.to.filter(|_| run.at_end == AtEnd::Flush), ..plan.range };
     let mut reader = Reader::open(&plan.sources, &run.bindings, range, &runtime)?;
-    let mut outputs = Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers)?;
-    let mut dataflow = Dataflow::new(&roots, &runtime)?;
+    let mut state = State::open(&run, &plan, &nodes, &mut reader)?;
+    let drafts = state.as_ref().map(State::drafts);
+    let mut pipeline = Pipeline {
+        outputs: Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers, drafts)?,
+        dataflow: Dataflow::new(&roots, &runtime)?,
+        reader,
+        staging: run.staging.clone(),
+    };
+    state.iter_mut().try_for_each(|state| state.restore(&mut pipeline, &nodes))?;
 
-    let mut ended = false;
-    while !ended && !outputs.are_abandoned() {
-        let step = if dataflow.is_satisfied() { None } else { reader.next_step()? };
-        ended = step.is_none();
-        match step {
-            Some(step) => dataflow.push(step),
-            None => dataflow.finish(run.at_end),
+    let repeats = state.as_ref().is_some_and(|state| state.was_flushed);
+    let ended = repeats || pipeline.read(&mut run, state.as_mut())?;
+    let is_flushed = repeats || ended && run.at_end == AtEnd::Flush;
+    let expects_late_rows = run.options.grace_ms.is_some();
+    match &mut state {
+        Some(_) if repeats => pipeline.reader.finish(&roots, expects_late_rows)?,
+        // What the end of input gives is left out of the checkpoint, for the next run to replace.
+        Some(state) if !is_flushed => {
+            pipeline.catch_up()?;
+            pipeline.reader.finish(&roots, expects_late_rows)?;
+            pipeline.outputs.close_parts()?;
+            state.checkpoint(&mut pipeline)?;
+            pipeline.finish(ended.then_some(AtEnd::Hold))?;
         }
-        while !run.staging.is_discarded()
-            && let Some((output, batch)) = dataflow.pull()?
-        {
-            outputs.write(output, batch, &reader)?;
-        }
-        if run.staging.is_discarded() {
-            return Err(Error::Cancelled);
-        }
-        outputs.end_step(&mut reader)?;
-        if let Some(observer) = &mut run.on_progress {
-            let source::Progress { rows, fraction, stream_time } = reader.progress();
-            observer(Progress { rows, fraction, stream_time });
+        _ => {
+            pipeline.finish(ended.then_some(run.at_end))?;
+            pipeline.reader.finish(&roots, expects_late_rows)?;
         }
     }
-    run.on_progress = None;
 
-    reader.finish(&roots, run.options.grace_ms.is_some())?;
-    let mut report = Report::new(reader.summaries(), &nodes);
-    report.notes = [plan.notes.clone(), reader.notes()].concat();
+    let mut report = Report::new(pipeline.reader.summaries(), &nodes);
+    report.notes = [plan.notes.clone(), pipeline.reader.notes()].concat();
+    report.notes.extend(state.iter().flat_map(State::note));
     report
         .notes
         .extend((!ended).then(|| "the output's reader left, so the run stopped early".into()));
-    let results = outputs.finish(&mut report, started)?;
-    run.staging.commit()?;
+    let mut finish = |outputs: &mut Outputs| outputs.finish(&mut report, started);
+    let results = match &state {
+        Some(state) if is_flushed && !repeats => state.conclude(&mut pipeline, &nodes, finish)?,
+        _ => finish(&mut pipeline.outputs)?,
+    };
+    pipeline.outputs.publish(is_flushed)?;
     Ok(Outcome { report, results })
+}
+
+impl Pipeline {
+    /// Takes every step of input, and returns true, unless the outputs are abandoned first.
+    fn read(&mut self, run: &mut Run, mut state: Option<&mut State>) -> Result<bool> {
+        let mut observer = run.on_progress.take();
+        while !self.outputs.are_abandoned() {
+            let step = if self.dataflow.is_satisfied() { None } else { self.reader.next_step()? };
+            let Some(step) = step else { return Ok(true) };
+            self.dataflow.push(step);
+            self.drain()?;
+            if let Some(state) = state.as_mut().filter(|state| state.is_due()) {
+                state.checkpoint(self)?;
+            }
+            if let Some(observer) = &mut observer {
+                let source::Progress { rows, fraction, stream_time } = self.reader.progress();
+                observer(Progress { rows, fraction, stream_time });
+            }
+        }
+        Ok(false)
+    }
+
+    /// Writes every result of the input so far, even those that spilled operators owe.
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.dataflow.catch_up();
+        self.drain()
+    }
+
+    /// Writes what the end of input gives, if it was reached.
+    fn finish(&mut self, at_end: Option<AtEnd>) -> Result<()> {
+        let Some(at_end) = at_end else { return Ok(()) };
+        self.dataflow.finish(at_end);
+        self.drain()
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        while !self.staging.is_discarded()
+            && let Some((output, batch)) = self.dataflow.pull()?
+        {
+            self.outputs.write(output, batch, &self.reader)?;
+        }
+        if self.staging.is_discarded() {
+            return Err(Error::Cancelled);
+        }
+        self.outputs.end_step(&mut self.reader)
+    }
 }

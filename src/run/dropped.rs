@@ -61,6 +61,10 @@ impl DroppedRows {
         self.sink.write(&columns.map(|mut column| Arc::new(column.finish()) as ArrayRef))
     }
 
+    pub fn sink(&mut self) -> &mut dyn Sink {
+        self.sink.as_mut()
+    }
+
     pub fn finish(self) -> Result<()> {
         self.sink.finish()
     }

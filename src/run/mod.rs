@@ -2,12 +2,15 @@
 
 mod driver;
 mod dropped;
+mod memory;
 mod output;
 mod outputs;
 mod overlap;
 mod report;
+mod state;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{SchemaRef, TimeUnit};
@@ -45,6 +48,9 @@ pub struct Run {
     at_end: AtEnd,
     threads: Option<usize>,
     batch_size: usize,
+    memory_limit: Option<usize>,
+    state: Option<PathBuf>,
+    checkpoint_every: Option<Duration>,
     staging: Staging,
     on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
 }
@@ -107,6 +113,9 @@ impl Run {
             at_end: AtEnd::default(),
             threads: None,
             batch_size: Runtime::DEFAULT_BATCH_SIZE,
+            memory_limit: None,
+            state: None,
+            checkpoint_every: None,
             staging: Staging::default(),
             on_progress: None,
         }
@@ -237,6 +246,26 @@ impl Run {
     /// The rows in a batch, by default 8,192. Results do not depend on it.
     pub fn batch_size(mut self, rows: usize) -> Self {
         self.batch_size = rows;
+        self
+    }
+
+    /// Past this many bytes, state moves to disk. By default, half of the machine's or container's
+    /// memory. Results do not depend on it.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.memory_limit = Some(bytes);
+        self
+    }
+
+    /// Takes checkpoints in `folder`, and continues from the one that is there. Each output then
+    /// holds the results of this run and of those before it.
+    pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.state = Some(folder.into());
+        self
+    }
+
+    /// The time between checkpoints. By default 30 seconds, or longer if they are slow to take.
+    pub fn checkpoint_every(mut self, interval: Duration) -> Self {
+        self.checkpoint_every = Some(interval);
         self
     }
 

@@ -14,6 +14,7 @@ use super::table::TableWriter;
 use super::text::{Dialect, TextWriter};
 use super::{Outlet, Sink};
 use crate::dataflow::Workers;
+use crate::dataflow::snapshot::{Loader, Saver};
 use crate::error::{Error, Result};
 
 /// How a result's rows are written.
@@ -85,7 +86,7 @@ pub(crate) struct FileType {
 
 impl FileType {
     /// Such as `csv.gz`.
-    pub(super) fn extension(self) -> String {
+    pub fn extension(self) -> String {
         let format = NAMES.iter().find(|(_, format)| *format == self.format);
         let compression = match self.compression {
             Compression::None => "",
@@ -144,6 +145,14 @@ impl FileType {
 impl Sink for ParquetWriter<Outlet> {
     fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
         ParquetWriter::write(self, columns)
+    }
+
+    fn save(&mut self, saver: Saver) -> Result<()> {
+        ParquetWriter::save(self, saver)
+    }
+
+    fn restore(&mut self, loader: Loader) -> Result<()> {
+        ParquetWriter::restore(self, loader)
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -1,18 +1,23 @@
 //! Arrow IPC files and streams.
 
-use std::io::Write;
+use std::io::{BufReader, Seek, SeekFrom, Write};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::BatchCoalescer;
 use arrow::datatypes::SchemaRef;
+use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 
 use super::{Outlet, Sink, row_count};
+use crate::dataflow::snapshot::{Loader, Saver};
 use crate::dataflow::{Runtime, flatten};
 use crate::error::Result;
 
 /// Smaller batches are joined, since each costs a header and a reader's attention.
 const SMALL_BATCH: usize = Runtime::DEFAULT_BATCH_SIZE / 2;
+
+/// A file starts with `ARROW1`, padded to the default alignment, and goes on as a stream does.
+const FILE_HEADER_BYTES: u64 = 64;
 
 pub(super) struct IpcWriter {
     framing: Framing,
@@ -47,6 +52,15 @@ impl IpcWriter {
         }
         Ok(())
     }
+
+    fn flush(&mut self) -> Result<()> {
+        self.batches.finish_buffered_batch()?;
+        self.write_completed()?;
+        Ok(match &mut self.framing {
+            Framing::File(writer) => writer.flush(),
+            Framing::Stream(writer) => writer.flush(),
+        }?)
+    }
 }
 
 impl Sink for IpcWriter {
@@ -58,9 +72,23 @@ impl Sink for IpcWriter {
         self.write_completed()
     }
 
+    fn save(&mut self, _: Saver) -> Result<()> {
+        self.flush()
+    }
+
+    /// A file's footer lists its batches, so its writer must see them again.
+    fn restore(&mut self, _: Loader) -> Result<()> {
+        if let Framing::File(writer) = &mut self.framing {
+            let mut written = writer.get_ref().written()?;
+            written.seek(SeekFrom::Start(FILE_HEADER_BYTES))?;
+            let mut batches = StreamReader::try_new(BufReader::new(written), None)?;
+            batches.try_for_each(|batch| writer.write(&batch?))?;
+        }
+        self.flush()
+    }
+
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.batches.finish_buffered_batch()?;
-        self.write_completed()?;
+        self.flush()?;
         let mut outlet = match self.framing {
             Framing::File(writer) => writer.into_inner()?,
             Framing::Stream(writer) => writer.into_inner()?,

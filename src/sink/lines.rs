@@ -60,10 +60,14 @@ impl Lines {
         self.write_until(2 * (self.workers.threads() - 1))
     }
 
-    /// Ends with `last`, which is made on this thread, so that a short output starts no other.
-    pub fn finish(mut self, last: Vec<u8>) -> Result<()> {
+    /// Writes every chunk and then `last`, which is made on this thread, so that a short output
+    /// starts no other.
+    pub fn flush(&mut self, last: Vec<u8>) -> Result<()> {
         self.write_until(0)?;
-        self.outlet.write_all(&self.compression.apply(last)?)?;
+        // A compressed file needs one chunk, even if that is empty.
+        if !last.is_empty() || self.outlet.is_empty() {
+            self.outlet.write_all(&self.compression.apply(last)?)?;
+        }
         Ok(self.outlet.flush()?)
     }
 

@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Take, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Staging;
+use crate::checkpoint::Draft;
 use crate::error::{Error, Result};
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -95,6 +96,9 @@ pub(crate) struct Outlet {
     writer: BufWriter<Box<dyn Write + Send>>,
     name: String,
     hangup: Hangup,
+    /// If `writer` writes a draft: that, and who else is given its bytes.
+    drafted: Option<(Draft, Option<Box<Outlet>>)>,
+    is_empty: bool,
 }
 
 /// Whether an outlet's reader has left.
@@ -110,18 +114,45 @@ impl Hangup {
 impl Outlet {
     fn new(writer: Box<dyn Write + Send>, name: String) -> Self {
         let writer = BufWriter::with_capacity(BUFFER_BYTES, writer);
-        Self { writer, name, hangup: Hangup::default() }
+        Self { writer, name, hangup: Hangup::default(), drafted: None, is_empty: true }
     }
 
     pub(super) fn file(file: File, name: String) -> Self {
         Self::new(Box::new(file), name)
     }
 
-    pub fn hangup(&self) -> Hangup {
-        self.hangup.clone()
+    /// Continues `draft`. What is new goes to `echo` too.
+    pub(super) fn drafted(draft: Draft, echo: Option<Self>) -> Self {
+        Self {
+            is_empty: draft.is_empty(),
+            drafted: Some((draft.clone(), echo.map(Box::new))),
+            ..Self::new(Box::new(draft.clone()), draft.path().display().to_string())
+        }
     }
 
-    fn attempt(&mut self, action: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    pub fn hangup(&self) -> Hangup {
+        match &self.drafted {
+            Some((_, Some(echo))) => echo.hangup(),
+            _ => self.hangup.clone(),
+        }
+    }
+
+    /// Whether nothing has been written, by this run or by one that it continues.
+    pub(super) fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
+    /// What a draft holds.
+    pub(super) fn written(&self) -> io::Result<Take<File>> {
+        self.drafted.as_ref().ok_or(ErrorKind::Unsupported)?.0.read()
+    }
+
+    fn attempt(&mut self, action: impl Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        if let Some((draft, Some(echo))) = &mut self.drafted
+            && !draft.is_replaying()
+        {
+            action(echo)?;
+        }
         if self.hangup.happened() {
             return Ok(());
         }
@@ -137,6 +168,7 @@ impl Outlet {
 
 impl Write for Outlet {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.is_empty &= bytes.is_empty();
         self.attempt(|writer| writer.write_all(bytes)).map(|()| bytes.len())
     }
 

@@ -1,18 +1,20 @@
 //! A result as Hive-style folders, such as `date=2024-03-10/hour=08/part-00000.parquet`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 
 use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::compute::take_arrays;
 use arrow::datatypes::{Int64Type, SchemaRef};
 use chrono::DateTime;
+use itertools::Itertools;
 
-use super::outlet::cannot_write;
-use super::{FileType, Outlet, Place, Sink, Staging};
+use super::publisher::Folder;
+use super::{FileType, Place, Publisher, Sink};
 use crate::dataflow::Workers;
+use crate::dataflow::snapshot::{self, Loader, Saver};
 use crate::error::{Error, Result};
 use crate::time::DAY_MS;
 
@@ -55,28 +57,34 @@ impl Period {
         &[("date", "%Y-%m-%d"), ("hour", "%H")][..if self == Self::Date { 1 } else { 2 }]
     }
 
-    fn folder(self, start: i64) -> PathBuf {
+    fn folder(self, start: i64) -> String {
         let start = DateTime::from_timestamp_millis(start);
-        let levels = self.levels().iter().map(|(name, pattern)| match start {
+        let mut levels = self.levels().iter().map(|(name, pattern)| match start {
             Some(start) => format!("{name}={}", start.format(pattern)),
             None => format!("{name}={UNKNOWN}"),
         });
-        levels.collect()
+        levels.join("/")
     }
 }
 
 /// Takes the result's columns and then one more, a BIGINT with the time that places each row.
 pub(crate) struct PartitionedWriter {
-    name: String,
-    root: PathBuf,
+    folder: Folder,
     period: Period,
     file_type: FileType,
     schema: SchemaRef,
-    staging: Staging,
     workers: Workers,
-    /// By the period's start, with the least recently used first.
-    open: Vec<(i64, Box<dyn Sink>)>,
-    parts: HashMap<PathBuf, usize>,
+    /// The least recently used first.
+    open: Vec<Part>,
+    /// How many parts each subfolder has.
+    parts: BTreeMap<String, usize>,
+}
+
+struct Part {
+    /// Of its period.
+    start: i64,
+    path: String,
+    sink: Box<dyn Sink>,
 }
 
 impl PartitionedWriter {
@@ -85,7 +93,7 @@ impl PartitionedWriter {
         period: Period,
         file_type: FileType,
         schema: SchemaRef,
-        staging: &Staging,
+        publisher: &mut Publisher,
         workers: &Workers,
     ) -> Result<Self> {
         let Place::Stored { real, .. } = place else {
@@ -108,39 +116,46 @@ impl PartitionedWriter {
             )));
         }
         Ok(Self {
-            name: place.to_string(),
-            root: staging.folder(real).map_err(|error| cannot_write(place, &error))?,
+            folder: publisher.folder(place, real)?,
             period,
             file_type,
             schema,
-            staging: staging.clone(),
             workers: workers.clone(),
             open: Vec::new(),
-            parts: HashMap::new(),
+            parts: BTreeMap::new(),
         })
     }
 
+    /// Finishes the open parts. Later rows go to new ones.
+    pub fn close_parts(&mut self) -> Result<()> {
+        self.open.drain(..).try_for_each(|part| part.sink.finish())
+    }
+
     fn write_part(&mut self, start: i64, columns: &[ArrayRef]) -> Result<()> {
-        let mut part = match self.open.iter().position(|(open, _)| *open == start) {
-            Some(index) => self.open.remove(index).1,
-            None => self.open_part(start)?,
+        let mut part = match self.open.iter().position(|part| part.start == start) {
+            Some(index) => self.open.remove(index),
+            None => self.new_part(start)?,
         };
-        part.write(columns)?;
-        self.open.push((start, part));
+        part.sink.write(columns)?;
+        self.open.push(part);
         Ok(())
     }
 
-    fn open_part(&mut self, start: i64) -> Result<Box<dyn Sink>> {
+    fn new_part(&mut self, start: i64) -> Result<Part> {
         if self.open.len() == MAX_OPEN_FILES {
-            self.open.remove(0).1.finish()?;
+            self.open.remove(0).sink.finish()?;
         }
-        let folder = self.root.join(self.period.folder(start));
+        let folder = self.period.folder(start);
         let parts = self.parts.entry(folder.clone()).or_default();
-        let path = folder.join(format!("part-{parts:05}.{}", self.file_type.extension()));
+        let path = format!("{folder}/part-{parts:05}.{}", self.file_type.extension());
         *parts += 1;
-        let file = self.staging.part(&path).map_err(|error| cannot_write(&self.name, &error))?;
-        let outlet = Outlet::file(file, self.name.clone());
-        self.file_type.open(outlet, self.schema.clone(), &self.workers)
+        self.open_part(start, path)
+    }
+
+    fn open_part(&self, start: i64, path: String) -> Result<Part> {
+        let outlet = self.folder.part(&path)?;
+        let sink = self.file_type.open(outlet, self.schema.clone(), &self.workers)?;
+        Ok(Part { start, path, sink })
     }
 }
 
@@ -161,8 +176,25 @@ impl Sink for PartitionedWriter {
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.open.into_iter().try_for_each(|(_, part)| part.finish())
+    fn save(&mut self, saver: Saver) -> Result<()> {
+        let open: Vec<_> = self.open.iter().map(|part| (part.start, &part.path)).collect();
+        saver(&snapshot::to_bytes(&(&self.parts, open))?)?;
+        self.open.iter_mut().try_for_each(|part| part.sink.save(saver))
+    }
+
+    fn restore(&mut self, loader: Loader) -> Result<()> {
+        let open: Vec<(i64, String)>;
+        (self.parts, open) = snapshot::from_bytes(&loader()?)?;
+        for (start, path) in open {
+            let mut part = self.open_part(start, path)?;
+            part.sink.restore(loader)?;
+            self.open.push(part);
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.close_parts()
     }
 }
 

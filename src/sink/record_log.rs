@@ -74,19 +74,23 @@ impl RecordLogWriter {
         if self.next.rows < CHUNK_ROWS {
             return Ok(());
         }
-        let empty = Chunk::new(self.next.topics.clone());
-        let full = std::mem::replace(&mut self.next, empty);
+        let full = self.next.take();
         self.lines.push(|| full.into_text())
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.lines.finish(self.next.into_text()?)
+    /// Writes every row. Only rows with later positions may follow.
+    pub fn flush(&mut self) -> Result<()> {
+        self.lines.flush(self.next.take().into_text()?)
     }
 }
 
 impl Chunk {
     fn new(topics: Arc<[Topic]>) -> Self {
         Self { topics, batches: Vec::new(), headers: BTreeMap::new(), rows: 0 }
+    }
+
+    fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.topics.clone()))
     }
 
     fn into_text(mut self) -> Result<Vec<u8>> {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use twox_hash::XxHash64;
 
 use super::outlet::cannot_write;
 use crate::error::{Error, Result};
@@ -22,6 +23,8 @@ pub(crate) struct Staging(Arc<Mutex<State>>);
 struct State {
     entries: Vec<Entry>,
     discarded: bool,
+    /// See [`Staging::belong_to`].
+    owner: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -31,6 +34,12 @@ struct Entry {
 }
 
 impl Staging {
+    /// Takes the same hidden names as the last run that held the lock on this state folder, and so
+    /// clears away whatever that run left when it was killed.
+    pub fn belong_to(&self, state_folder: &Path) {
+        self.0.lock().owner = Some(hash(0, state_folder));
+    }
+
     /// A file that will become `target`, with the permissions of the one that it replaces.
     pub(super) fn file(&self, target: &Path) -> io::Result<File> {
         let earlier = target.metadata().ok().map(|earlier| earlier.permissions());
@@ -42,17 +51,35 @@ impl Staging {
         Ok(file)
     }
 
+    /// Has `original` itself become `target`, with the permissions of the file that it replaces.
+    pub(super) fn link(&self, original: &Path, target: &Path) -> io::Result<()> {
+        if let Ok(earlier) = target.metadata() {
+            fs::set_permissions(original, earlier.permissions())?;
+        }
+        self.stage(target, |hidden| fs::hard_link(original, hidden))
+    }
+
     /// A folder that will take the place of `target`.
     pub(super) fn folder(&self, target: &Path) -> io::Result<PathBuf> {
         self.stage(target, |hidden| fs::create_dir(hidden).map(|()| hidden.into()))
     }
 
     /// A file at any depth inside a staged folder.
-    pub(super) fn part(&self, path: &Path) -> io::Result<File> {
+    pub(super) fn part<T>(
+        &self,
+        path: &Path,
+        create: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> io::Result<T> {
         self.unless_discarded(|_| {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            File::create_new(path)
+            create(path)
         })
+    }
+
+    /// Leaves `target` as it is after all.
+    pub(super) fn withdraw(&self, target: &Path) {
+        let mut state = self.0.lock();
+        state.entries.extract_if(.., |entry| entry.target == target).for_each(Entry::remove);
     }
 
     /// Puts every output in its place.
@@ -72,10 +99,7 @@ impl Staging {
     pub fn discard(&self) {
         let mut state = self.0.lock();
         state.discarded = true;
-        for Entry { hidden, .. } in state.entries.drain(..) {
-            // The run has failed already, and that error is the one to show.
-            fs::remove_file(&hidden).or_else(|_| fs::remove_dir_all(&hidden)).ok();
-        }
+        state.entries.drain(..).for_each(Entry::remove);
     }
 
     pub fn is_discarded(&self) -> bool {
@@ -88,7 +112,13 @@ impl Staging {
         create: impl FnOnce(&Path) -> io::Result<T>,
     ) -> io::Result<T> {
         self.unless_discarded(|state| {
-            let hidden = hidden_beside(target);
+            let number = state.owner.map_or_else(rand::random, |owner| hash(owner, target));
+            let hidden = hidden_beside(target, number);
+            if state.owner.is_some() {
+                let left_over = Entry { hidden: hidden.clone(), target: target.into() };
+                fs::remove_dir_all(left_over.earlier()).ok();
+                left_over.remove();
+            }
             let created = create(&hidden)?;
             state.entries.push(Entry { hidden, target: target.into() });
             Ok(created)
@@ -105,11 +135,21 @@ impl Staging {
 }
 
 impl Entry {
+    /// Where a folder that is being replaced waits to be removed.
+    fn earlier(&self) -> PathBuf {
+        self.hidden.with_extension("old")
+    }
+
+    /// A failure here is never the error to show, and leaves only a hidden file.
+    fn remove(self) {
+        fs::remove_file(&self.hidden).or_else(|_| fs::remove_dir_all(&self.hidden)).ok();
+    }
+
     fn commit(&self) -> io::Result<()> {
         if !(self.hidden.is_dir() && self.target.is_dir()) {
             return fs::rename(&self.hidden, &self.target);
         }
-        let earlier = hidden_beside(&self.target);
+        let earlier = self.earlier();
         fs::rename(&self.target, &earlier)?;
         match fs::rename(&self.hidden, &self.target) {
             Ok(()) => fs::remove_dir_all(earlier),
@@ -119,6 +159,10 @@ impl Entry {
 }
 
 /// The name is short whatever the target's, and readers of a folder skip it for its leading dot.
-fn hidden_beside(target: &Path) -> PathBuf {
-    target.with_file_name(format!(".rowtime-{:016x}.tmp", rand::random::<u64>()))
+fn hidden_beside(target: &Path, number: u64) -> PathBuf {
+    target.with_file_name(format!(".rowtime-{number:016x}.tmp"))
+}
+
+fn hash(seed: u64, path: &Path) -> u64 {
+    XxHash64::oneshot(seed, path.as_os_str().as_encoded_bytes())
 }

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Outlet, Sink, row_count};
+use crate::dataflow::snapshot::{self, Loader, Saver};
 use crate::error::Result;
 use crate::record::{Render, Times};
 
@@ -98,6 +99,16 @@ impl Sink for TableWriter {
             }
             self.held.push(cells);
         }
+        Ok(())
+    }
+
+    fn save(&mut self, saver: Saver) -> Result<()> {
+        self.outlet.flush()?;
+        saver(&snapshot::to_bytes(&(self.rows, &self.held, &self.widths))?)
+    }
+
+    fn restore(&mut self, loader: Loader) -> Result<()> {
+        (self.rows, self.held, self.widths) = snapshot::from_bytes(&loader()?)?;
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use arrow::datatypes::{DataType, Field, SchemaRef};
 use super::lines::{CHUNK_ROWS, Compression, Lines};
 use super::{Outlet, Sink, row_count};
 use crate::dataflow::Workers;
+use crate::dataflow::snapshot::{Loader, Saver};
 use crate::error::Result;
 use crate::record::{Render, Times};
 
@@ -72,22 +73,36 @@ impl Sink for TextWriter {
         if next.rows < CHUNK_ROWS {
             return Ok(());
         }
-        let full = Chunk {
-            schema: next.schema.clone(),
-            dialect: next.dialect,
-            text: take(&mut next.text),
-            batches: take(&mut next.batches),
-            rows: take(&mut next.rows),
-        };
+        let full = next.take();
         self.lines.push(|| full.into_text())
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.lines.finish(self.next.into_text()?)
+    fn save(&mut self, _: Saver) -> Result<()> {
+        self.lines.flush(self.next.take().into_text()?)
+    }
+
+    /// The header has been written.
+    fn restore(&mut self, _: Loader) -> Result<()> {
+        self.next.text.clear();
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.lines.flush(self.next.into_text()?)
     }
 }
 
 impl Chunk {
+    fn take(&mut self) -> Self {
+        Self {
+            schema: self.schema.clone(),
+            dialect: self.dialect,
+            text: take(&mut self.text),
+            batches: take(&mut self.batches),
+            rows: take(&mut self.rows),
+        }
+    }
+
     fn into_text(mut self) -> Result<Vec<u8>> {
         for columns in take(&mut self.batches) {
             match self.dialect {

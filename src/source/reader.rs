@@ -73,6 +73,16 @@ impl Reader {
         None
     }
 
+    /// For a checkpoint: how far the steps so far have read, and the sources' accounts.
+    pub fn save(&mut self) -> Result<Vec<u8>> {
+        Err(Error::Invalid("input positions cannot be saved yet".into()))
+    }
+
+    /// Continues from [`Self::save`], before the first step. Refuses input that has changed.
+    pub fn restore(&mut self, _saved: &[u8]) -> Result<()> {
+        Err(Error::Invalid("input positions cannot be saved yet".into()))
+    }
+
     pub fn progress(&self) -> Progress {
         Progress::default()
     }

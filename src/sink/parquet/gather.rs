@@ -65,6 +65,11 @@ impl Gatherer {
         (taken.rows > 0).then_some(taken.group)
     }
 
+    /// A copy of the rows gathered so far, as one array for each column, or as none.
+    pub fn pending(&self) -> Result<Vec<ArrayRef>> {
+        self.group.iter().filter(|_| self.rows > 0).map(|pieces| join(pieces)).collect()
+    }
+
     /// Where this row group's share of `rows` ends, and the size of that share.
     fn fit(&self, columns: &[ArrayRef], rows: Range<usize>) -> (usize, usize) {
         let size = |end| columns.iter().map(|c| size(c, rows.start..end)).sum::<usize>();

@@ -4,6 +4,7 @@
 //! whole by one job. So the bytes do not depend on threads, batch sizes or dictionaries.
 
 mod gather;
+mod resume;
 
 use std::collections::VecDeque;
 use std::io::Write;

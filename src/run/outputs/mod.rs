@@ -1,5 +1,7 @@
 //! Everything that a run writes: results, the record log, dropped rows and the report.
 
+mod resume;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,11 +12,12 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::dropped::DroppedRows;
 use super::{Collected, DEFAULT_FORMAT, Output, OutputReport, Report, Run, overlap};
+use crate::checkpoint::Drafts;
 use crate::dataflow::{Batch, OperatorExec, Workers};
 use crate::error::Result;
 use crate::plan::{self, Plan};
 use crate::sink::{
-    FileType, Format, Hangup, Outlet, PartitionedWriter, Place, RecordLogWriter, Sink, Staging,
+    FileType, Format, Hangup, Outlet, PartitionedWriter, Place, Publisher, RecordLogWriter, Sink,
 };
 use crate::source::Reader;
 
@@ -26,6 +29,7 @@ pub(super) struct Outputs {
     accounts: Vec<Account>,
     dropped: Option<DroppedRows>,
     report: Option<Outlet>,
+    publisher: Publisher,
 }
 
 enum Target {
@@ -48,6 +52,7 @@ impl Outputs {
         nodes: &[&OperatorExec],
         reader: &Reader,
         workers: &Workers,
+        drafts: Option<&Drafts>,
     ) -> Result<Self> {
         let place = |path: &Option<PathBuf>| path.as_deref().map(Place::of).transpose();
         let places = run.outputs.iter().map(|output| place(&output.path));
@@ -57,21 +62,23 @@ impl Outputs {
         let all: Vec<_> = places.iter().chain([&records, &dropped, &report]).flatten().collect();
         overlap::refuse(&all, run, plan, reader)?;
 
-        let staging = &run.staging;
         let mut outputs = Self {
             targets: Vec::new(),
             records: None,
             accounts: Vec::new(),
             dropped: None,
             report: None,
+            publisher: Publisher::new(&run.staging, drafts),
         };
+        let publisher = &mut outputs.publisher;
         for ((output, place), planned) in run.outputs.iter().zip(&places).zip(&plan.outputs) {
-            let (target, hangup) = Target::open(output, place.as_ref(), planned, staging, workers)?;
+            let (target, hangup) =
+                Target::open(output, place.as_ref(), planned, publisher, workers)?;
             outputs.targets.push(target);
             outputs.accounts.push(Account::new(planned, place.as_ref(), hangup));
         }
         if let Some(place) = &records {
-            let outlet = place.open(staging)?;
+            let outlet = publisher.file(place)?;
             let mut topics = Vec::new();
             for planned in &plan.outputs {
                 if let Some(topic) = &planned.topic {
@@ -83,10 +90,10 @@ impl Outputs {
         }
         if let Some(place) = &dropped {
             let file_type = FileType::of(place.path(), Some(DEFAULT_FORMAT))?;
-            let sink = file_type.open(place.open(staging)?, DroppedRows::schema(), workers)?;
+            let sink = file_type.open(publisher.file(place)?, DroppedRows::schema(), workers)?;
             outputs.dropped = Some(DroppedRows::new(sink, nodes));
         }
-        outputs.report = report.map(|place| place.open(staging)).transpose()?;
+        outputs.report = report.map(|place| publisher.file(&place)).transpose()?;
         Ok(outputs)
     }
 
@@ -113,27 +120,32 @@ impl Outputs {
     }
 
     /// Finishes every output, and completes `report` before writing it.
-    pub fn finish(self, report: &mut Report, started: Instant) -> Result<Vec<Collected>> {
+    pub fn finish(&mut self, report: &mut Report, started: Instant) -> Result<Vec<Collected>> {
         let mut results = Vec::new();
-        for target in self.targets {
+        for target in self.targets.drain(..) {
             match target {
                 Target::Memory(collected) => results.push(collected),
                 Target::File(sink) => sink.finish()?,
                 Target::Folder(writer) => writer.finish()?,
             }
         }
-        self.records.into_iter().try_for_each(RecordLogWriter::finish)?;
-        self.dropped.into_iter().try_for_each(DroppedRows::finish)?;
-        for Account { name, location, rows, .. } in self.accounts {
+        self.records.iter_mut().try_for_each(RecordLogWriter::flush)?;
+        self.dropped.take().into_iter().try_for_each(DroppedRows::finish)?;
+        for Account { name, location, rows, .. } in self.accounts.drain(..) {
             report.add_output(name, OutputReport { rows, location });
         }
         report.seconds = started.elapsed().as_secs_f64();
-        if let Some(mut outlet) = self.report {
+        if let Some(mut outlet) = self.report.take() {
             serde_json::to_writer_pretty(&mut outlet, report).map_err(std::io::Error::from)?;
             outlet.write_all(b"\n")?;
             outlet.flush()?;
         }
         Ok(results)
+    }
+
+    /// Puts the finished outputs in their places. With `is_flushed`, no later run can add to them.
+    pub fn publish(self, is_flushed: bool) -> Result<()> {
+        self.publisher.publish(is_flushed)
     }
 }
 
@@ -148,7 +160,7 @@ impl Target {
         output: &Output,
         place: Option<&Place>,
         planned: &plan::Output,
-        staging: &Staging,
+        publisher: &mut Publisher,
         workers: &Workers,
     ) -> Result<(Self, Hangup)> {
         let schema = planned.node.schema();
@@ -157,17 +169,15 @@ impl Target {
                 Self::Memory(Collected { name: planned.name.clone(), schema, batches: Vec::new() })
             }
             (Some(place), Some(period)) => {
-                let file_type =
-                    FileType::of(place.path(), output.format.or(Some(Format::Parquet)))?;
-                let writer =
-                    PartitionedWriter::try_new(place, period, file_type, schema, staging, workers);
+                let file_type = file_type(output, place)?;
+                let writer = PartitionedWriter::try_new(
+                    place, period, file_type, schema, publisher, workers,
+                );
                 Self::Folder(Box::new(writer?))
             }
             (Some(place), None) => {
-                let needs_no_name = !matches!(place, Place::Stored { .. }) || place.path().is_dir();
-                let fallback = output.format.or(needs_no_name.then_some(DEFAULT_FORMAT));
-                let file_type = FileType::of(place.path(), fallback)?;
-                let outlet = place.open(staging)?;
+                let file_type = file_type(output, place)?;
+                let outlet = publisher.file(place)?;
                 let hangup = outlet.hangup();
                 return Ok((Self::File(file_type.open(outlet, schema, workers)?), hangup));
             }
@@ -188,4 +198,10 @@ impl Target {
         }
         Ok(())
     }
+}
+
+fn file_type(output: &Output, place: &Place) -> Result<FileType> {
+    let needs_no_name = !matches!(place, Place::Stored { .. }) || place.path().is_dir();
+    let usual = output.period.map(|_| Format::Parquet).or(needs_no_name.then_some(DEFAULT_FORMAT));
+    FileType::of(place.path(), output.format.or(usual))
 }

@@ -1,0 +1,32 @@
+//! When to take the next checkpoint.
+
+use std::time::{Duration, Instant};
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
+
+/// By default a run works this many times as long as its last checkpoint took before it takes the
+/// next, so that checkpoints of a large state cost at most 5% too.
+const WORK_PER_CHECKPOINT: u32 = 20;
+
+pub(crate) struct Schedule {
+    /// As the user gave it.
+    interval: Option<Duration>,
+    last_ended: Instant,
+    last_took: Duration,
+}
+
+impl Schedule {
+    pub fn new(interval: Option<Duration>) -> Self {
+        Self { interval, last_ended: Instant::now(), last_took: Duration::ZERO }
+    }
+
+    pub fn is_due(&self) -> bool {
+        let default = DEFAULT_INTERVAL.max(self.last_took * WORK_PER_CHECKPOINT);
+        self.last_ended.elapsed() >= self.interval.unwrap_or(default)
+    }
+
+    /// Notes that a checkpoint has just been taken.
+    pub fn taken(&mut self, started: Instant) {
+        (self.last_ended, self.last_took) = (Instant::now(), started.elapsed());
+    }
+}

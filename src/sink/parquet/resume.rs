@@ -1,0 +1,53 @@
+//! Continues a file from a checkpoint, so that it ends with the bytes of one written in one go.
+//!
+//! What the file still lacks is saved: the footer so far, and the rows of the unfinished row group.
+
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::{
+    FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    ParquetMetaDataWriter,
+};
+
+use super::ParquetWriter;
+use crate::dataflow::snapshot::{self, Loader, Saver};
+use crate::error::Result;
+use crate::sink::Outlet;
+
+impl ParquetWriter<Outlet> {
+    pub fn save(&mut self, saver: Saver) -> Result<()> {
+        self.store(0)?;
+        self.file.flush()?;
+        let schema = self.file.schema_descr().clone().into();
+        let file = FileMetaData::new(1, 0, None, None, schema, None);
+        let metadata = ParquetMetaData::new(file, self.file.flushed_row_groups().to_vec());
+        let mut footer = Vec::new();
+        ParquetMetaDataWriter::new(&mut footer, &metadata).finish()?;
+        saver(&footer)?;
+        saver(&snapshot::columns_to_bytes(&self.gatherer.pending()?)?)
+    }
+
+    /// Copies each finished row group, undecoded, for the file writer to note in its footer.
+    pub fn restore(&mut self, loader: Loader) -> Result<()> {
+        let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
+        let footer =
+            ParquetMetaDataReader::decode_metadata_with_options(&loader()?, Some(&options))?;
+        let written = self.file.inner().written()?.into_inner();
+        for saved in footer.row_groups() {
+            let mut group = self.file.next_row_group()?;
+            for column in saved.columns() {
+                let closed = ColumnCloseResult {
+                    bytes_written: column.compressed_size() as u64,
+                    rows_written: saved.num_rows() as u64,
+                    metadata: column.clone(),
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                group.append_column(&written, closed)?;
+            }
+            group.close()?;
+        }
+        self.file.flush()?;
+        self.write(&snapshot::columns_from_bytes(loader()?)?)
+    }
+}
