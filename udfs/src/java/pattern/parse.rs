@@ -55,8 +55,10 @@ impl Parser<'_> {
                 };
                 self.parsed.set(*field, value?)?;
             }
-            Item::Offset(form) => self.parsed.offset_seconds = Some(self.offset(form)?),
-            Item::GmtOffset(style) => self.parsed.offset_seconds = Some(self.gmt_offset(*style)?),
+            Item::Offset(form) => self.offset(form).and_then(|at| self.parsed.set_offset(at))?,
+            Item::GmtOffset(style) => {
+                self.gmt_offset(*style).and_then(|at| self.parsed.set_offset(at))?;
+            }
             Item::ZoneId => self.parsed.zone = Some(self.zone(None)?),
             Item::ZoneName(style) => self.parsed.zone = Some(self.zone(Some(*style))?),
             Item::Padded(width, item) => {

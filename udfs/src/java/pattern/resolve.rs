@@ -21,7 +21,7 @@ pub(super) struct Parsed {
     values: [i64; Field::COUNT],
     /// One bit for each field.
     present: u32,
-    pub offset_seconds: Option<i32>,
+    offset_seconds: Option<i32>,
     pub zone: Option<Zone>,
 }
 
@@ -40,6 +40,11 @@ impl Parsed {
         self.values[field as usize] = value;
         self.present |= 1 << field as u32;
         Some(())
+    }
+
+    /// Records the offset from UTC; `None` if the text already gave another.
+    pub fn set_offset(&mut self, seconds: i32) -> Option<()> {
+        (*self.offset_seconds.get_or_insert(seconds) == seconds).then_some(())
     }
 
     fn get(&self, field: Field) -> Option<i64> {
