@@ -320,7 +320,8 @@ fn restamping_drops_bad_times_and_gives_a_tombstone_the_stream_time() {
     let restamp = |format: Option<&str>, table: Table| {
         let batch =
             Batch { deleted: Some(vec![false, false, false, true].into()), ..table.batch() };
-        let operator = Restamp { column: 0, name: "A".into(), format: format.map(String::from) };
+        let format = format.map(String::from);
+        let operator = Restamp { column: 0, name: "A".into(), unit: None, format };
         let (batches, ledger) = through(operator, batch, 100);
         (batches[0].times.to_vec(), ledger.dropped(Reason::BadTimestamp))
     };
