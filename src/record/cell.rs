@@ -102,7 +102,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-pub(super) fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     let (start, rest) = text.split_at(text.floor_char_boundary(EXCERPT));
     format!("{start}{}", if rest.is_empty() { "" } else { "…" })
 }

@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::cell::{Cell, excerpt};
@@ -30,7 +31,7 @@ pub(crate) enum Payload<'a> {
     Bytes(&'a [u8]),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub key: String,
     pub value: Option<Vec<u8>>,

@@ -12,18 +12,18 @@ use serde_json::value::RawValue;
 const MAX_REWRITE_DEPTH: usize = 32;
 
 /// Calls `each` with the name and the JSON of every field, or gives `None` for a non-object.
-pub(super) fn fields<'a>(json: &'a str, each: impl FnMut(Cow<'a, str>, &'a str)) -> Option<()> {
+pub(crate) fn fields<'a>(json: &'a str, each: impl FnMut(Cow<'a, str>, &'a str)) -> Option<()> {
     let mut parser = Deserializer::from_str(json);
     parser.deserialize_map(Fields(each)).and_then(|()| parser.end()).ok()
 }
 
 /// Calls `each` with the JSON of every element, or gives `None` for a non-array.
-pub(super) fn elements<'a>(json: &'a str, each: impl FnMut(&'a str)) -> Option<()> {
+pub(crate) fn elements<'a>(json: &'a str, each: impl FnMut(&'a str)) -> Option<()> {
     Deserializer::from_str(json).deserialize_seq(Elements(each)).ok()
 }
 
 /// The contents of a valid JSON string, or `None` for other JSON.
-pub(super) fn unquote(json: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     let contents = json.strip_prefix('"')?.strip_suffix('"')?;
     if !contents.contains('\\') {
         return Some(contents.into());

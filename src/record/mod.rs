@@ -8,14 +8,16 @@ mod column;
 mod decode;
 mod delimited;
 mod encode;
-mod json;
+pub(crate) mod json;
 mod number;
 mod render;
 mod spec;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use cell::excerpt;
 pub(crate) use decode::{Decoder, Header, Payload, Record};
 pub(crate) use encode::Encoder;
+pub(crate) use number::decimal as parse_decimal;
 pub(crate) use render::{Render, Times, put_json};
 pub(crate) use spec::{Encoding, Format, Origin, SourceColumn, WindowKind};

@@ -51,7 +51,7 @@ impl<'a> Digits<'a> {
 }
 
 /// `None` if the number needs rounding or has too many digits, as with `DecimalUtil.ensureFit`.
-pub(super) fn decimal<T: DecimalType>(text: &str, precision: u8, scale: i8) -> Option<T::Native> {
+pub(crate) fn decimal<T: DecimalType>(text: &str, precision: u8, scale: i8) -> Option<T::Native> {
     let (value, exact) = Digits::parse(text)?.scaled(scale)?;
     (exact && T::is_valid_decimal_precision(value, precision)).then_some(value)
 }

@@ -1,10 +1,19 @@
 //! Which input each name is bound to, and what the user has said about it.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use itertools::Itertools;
+use parking_lot::Mutex;
 
+use super::SourceSpec;
+use super::conform::{same_name, sql_schema};
+use super::format::ReadOptions;
+use super::location::{self, Entry};
+use super::supply::infer_schema;
 use crate::error::{Error, Result};
 
 /// Where a source's rows are.
@@ -16,7 +25,7 @@ pub(crate) enum Input {
 }
 
 /// The arguments about input. Each name is a source's or a topic's, in any letter case.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Bindings {
     /// `--input`
     pub inputs: Vec<(String, Input)>,
@@ -30,6 +39,40 @@ pub(crate) struct Bindings {
     /// Whether dropped rows are kept for `Reader::take_dropped`. The reader then fetches the
     /// columns that the plan leaves out, which must not decide whether a row is malformed.
     pub itemize: bool,
+    /// By location. The planner and the reader must see the same files, and share one pipe.
+    listings: Mutex<HashMap<String, Listing>>,
+}
+
+/// A location's files.
+#[derive(Clone)]
+pub(super) struct Listing {
+    pub location: String,
+    pub entries: Arc<[Entry]>,
+    /// The columns that the planner was given, if it asked.
+    pub inferred: Option<SchemaRef>,
+}
+
+/// What `--order-by` says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Order {
+    Unstated,
+    Stored,
+    By(String),
+}
+
+impl Order {
+    pub fn column(&self) -> Option<&str> {
+        match self {
+            Self::By(column) => Some(column),
+            _ => None,
+        }
+    }
+}
+
+/// What `--read` says.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub format: ReadOptions,
 }
 
 impl Bindings {
@@ -39,12 +82,101 @@ impl Bindings {
     }
 
     /// The columns, in SQL types, of the input bound to `name`.
-    pub fn schema(&self, _name: &str) -> Result<Option<SchemaRef>> {
-        Err(Error::Invalid("files cannot be read yet".into()))
+    pub fn schema(&self, name: &str) -> Result<Option<SchemaRef>> {
+        match self.bound_to(name)? {
+            Some(Input::Location(location)) => self.infer(location, &[name]).map(Some),
+            Some(Input::Batches(schema, _)) => Ok(Some(sql_schema([schema.fields().clone()]))),
+            None => Ok(None),
+        }
     }
 
     /// The same, for `WITH (PATH=…)`.
-    pub fn schema_at(&self, _path: &Path) -> Result<SchemaRef> {
-        Err(Error::Invalid("files cannot be read yet".into()))
+    pub fn schema_at(&self, path: &Path) -> Result<SchemaRef> {
+        self.infer(&path.to_string_lossy(), &[])
     }
+
+    fn infer(&self, location: &str, names: &[&str]) -> Result<SchemaRef> {
+        let listing = self.list(location)?;
+        let schema = infer_schema(&listing.entries, &self.reading(names)?)?;
+        let listing = Listing { inferred: Some(schema.clone()), ..listing };
+        self.listings.lock().insert(location.into(), listing);
+        Ok(schema)
+    }
+
+    pub(super) fn list(&self, location: &str) -> Result<Listing> {
+        if let Some(listing) = self.listings.lock().get(location) {
+            return Ok(listing.clone());
+        }
+        let entries = location::list(location)?.into();
+        Ok(Listing { location: location.into(), entries, inferred: None })
+    }
+
+    /// What is bound to the source's name, or else to its topic, or else its `PATH`.
+    pub(super) fn input(&self, spec: &SourceSpec) -> Result<Option<Input>> {
+        for name in spec.names() {
+            if let Some(input) = self.bound_to(name)? {
+                return Ok(Some(input.clone()));
+            }
+        }
+        Ok(spec.path.as_ref().map(|path| Input::Location(path.to_string_lossy().into())))
+    }
+
+    fn bound_to(&self, name: &str) -> Result<Option<&Input>> {
+        given(&self.inputs, &[name]).at_most_one().map_err(|_| {
+            Error::Invalid(format!(
+                "{name} has two inputs. To read several files, give their folder, or a glob in quotes."
+            ))
+        })
+    }
+
+    pub(super) fn order(&self, spec: &SourceSpec) -> Order {
+        match given(&self.order_by, &spec.names()).last() {
+            Some(file) if file.eq_ignore_ascii_case("file") => Order::Stored,
+            Some(column) => Order::By(column.trim_matches(['`', '"']).into()),
+            None => Order::Unstated,
+        }
+    }
+
+    pub(super) fn reading(&self, names: &[&str]) -> Result<Reading> {
+        let mut reading = Reading::default();
+        for option in given(&self.options, names) {
+            let is_known = match option.split_once('=') {
+                Some((key, value)) => reading.format.set(key, value)?,
+                None => false,
+            };
+            if !is_known {
+                let keys = ReadOptions::KEYS.iter().join(", ");
+                return Err(Error::Invalid(format!(
+                    "--read takes NAME=KEY=VALUE, and `{option}` starts with none of its keys: {keys}"
+                )));
+            }
+        }
+        Ok(reading)
+    }
+
+    /// Refuses an option about a name that nothing reads, since it would be ignored.
+    pub(super) fn check_names(&self, specs: &[SourceSpec]) -> Result<()> {
+        let bound = self.inputs.iter().map(|(name, _)| name.as_str());
+        let known: Vec<_> = specs.iter().flat_map(SourceSpec::names).chain(bound).collect();
+        for (flag, options) in [("--order-by", &self.order_by), ("--read", &self.options)] {
+            let is_stray = |name: &&String| !known.iter().any(|known| same_name(known, name));
+            if let Some(name) = options.iter().map(|(name, _)| name).find(is_stray) {
+                let sources = specs.iter().map(|spec| &spec.name).join(", ");
+                return Err(Error::Invalid(format!(
+                    "{flag} names {name}, which the run does not read. Its sources are {sources}."
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The values that are given for any of `names`.
+fn given<'a, T>(
+    options: &'a [(String, T)],
+    names: &[&str],
+) -> impl Iterator<Item = &'a T> + use<'a, T> {
+    let is_named = |given: &str| names.iter().any(|name| same_name(name, given));
+    let values = options.iter().filter(|(name, _)| is_named(name)).map(|(_, value)| value);
+    values.collect::<Vec<_>>().into_iter()
 }

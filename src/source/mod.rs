@@ -1,14 +1,23 @@
 //! Files, archives and record logs, as steps of batches in arrival order.
 
+mod audit;
 mod bindings;
+mod bookmark;
+mod conform;
 mod format;
 mod location;
+mod merge;
+mod order;
 pub(crate) mod parquet;
 mod reader;
 mod record_log;
 mod rows;
 mod spec;
+mod supply;
+mod tally;
+mod watch;
 
 pub(crate) use bindings::{Bindings, Input};
 pub(crate) use reader::{Progress, Reader, SourceRow, SourceSummary, TimeRange};
+pub(crate) use rows::{Rows, Stored};
 pub(crate) use spec::*;

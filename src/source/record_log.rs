@@ -14,9 +14,10 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use itertools::Itertools;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use super::bookmark::changed;
 use super::rows::{Places, Stored};
 use super::{Origin, SourceSpec, TimeSpec};
 use crate::dataflow::{Promise, Workers};
@@ -33,12 +34,36 @@ pub(super) struct RecordLog {
     input: Option<BufReader<Box<dyn Read + Send>>>,
     sources: Arc<[Source]>,
     workers: Workers,
-    decoding: VecDeque<Promise<Result<Stretch>>>,
+    decoding: VecDeque<(Promise<Result<Stretch>>, Prefix, u64)>,
     /// The place of the line before the next stretch to be cut.
+    place: u64,
+    /// The bytes that have been cut.
+    prefix: Prefix,
+    mark: Mark,
+}
+
+/// How far the stretches that have been handed over reach.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Mark {
+    prefix: Prefix,
     place: u64,
     /// How many records each source has been given.
     offsets: Vec<i64>,
     unread: BTreeMap<String, u64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Prefix {
+    len: u64,
+    checksum: u32,
+}
+
+impl Prefix {
+    fn extend(&mut self, bytes: &[u8]) {
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
+        hasher.update(bytes);
+        *self = Self { len: self.len + bytes.len() as u64, checksum: hasher.finalize() };
+    }
 }
 
 /// Consecutive lines of the log.
@@ -84,25 +109,50 @@ struct Window {
 }
 
 impl RecordLog {
-    /// Reads the records of `specs` from `input`, which messages call `name`. Line `n` gets the
-    /// place `place + n`.
+    /// Reads the records of `specs` from `input`, which messages call `name`. A record's place is
+    /// its line. With `itemize`, all declared columns are decoded.
     pub fn new(
         name: String,
         input: Box<dyn Read + Send>,
-        place: u64,
         specs: &[&SourceSpec],
+        itemize: bool,
         workers: &Workers,
     ) -> Self {
         Self {
             name,
             input: Some(BufReader::new(input)),
-            sources: specs.iter().map(|spec| Source::new(spec)).collect(),
+            sources: specs.iter().map(|spec| Source::new(spec, itemize)).collect(),
             workers: workers.clone(),
             decoding: VecDeque::new(),
-            place,
-            offsets: vec![0; specs.len()],
-            unread: BTreeMap::new(),
+            place: 0,
+            prefix: Prefix::default(),
+            mark: Mark { offsets: vec![0; specs.len()], ..Mark::default() },
         }
+    }
+
+    pub fn mark(&self) -> &Mark {
+        &self.mark
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.mark.prefix.len
+    }
+
+    /// Skips to `mark`, unless the log no longer starts with the same bytes.
+    pub fn resume(&mut self, mark: Mark) -> Result<()> {
+        while let Some(input) = self.input.as_mut().filter(|_| self.prefix.len < mark.prefix.len) {
+            let mut text = Vec::new();
+            let wanted = STRETCH_BYTES.min(mark.prefix.len - self.prefix.len);
+            if input.take(wanted).read_to_end(&mut text)? == 0 {
+                break;
+            }
+            self.prefix.extend(&text);
+        }
+        if self.prefix != mark.prefix {
+            return Err(changed(&self.name, "has changed"));
+        }
+        (self.place, self.mark) = (mark.place, mark);
+        Ok(())
     }
 
     pub fn next_stretch(&mut self) -> Result<Option<Stretch>> {
@@ -110,20 +160,19 @@ impl RecordLog {
             let Some(text) = self.cut()? else { break };
             let (sources, place) = (self.sources.clone(), self.place);
             self.place += memchr::memchr_iter(b'\n', &text).count() as u64;
-            let job = move || decode(&text, place, &sources);
-            if self.input.is_none() && self.decoding.is_empty() {
-                // A short log is not worth a thread.
-                return self.settle(job()?).map(Some);
-            }
-            self.decoding.push_back(self.workers.spawn(job));
+            self.prefix.extend(&text);
+            let job = self.workers.spawn(move || decode(&text, place, &sources));
+            self.decoding.push_back((job, self.prefix, self.place));
         }
-        self.decoding.pop_front().map(|stretch| self.settle(stretch.wait()?)).transpose()
+        let Some((job, prefix, place)) = self.decoding.pop_front() else { return Ok(None) };
+        (self.mark.prefix, self.mark.place) = (prefix, place);
+        self.settle(job.wait()?).map(Some)
     }
 
     /// Says how many records so far were on topics that no source reads, if any were.
     pub fn note(&self) -> Option<String> {
-        let (records, more) = (self.unread.values().sum::<u64>(), self.unread.len() > 5);
-        let topics = self.unread.keys().take(5).join(", ") + if more { ", …" } else { "" };
+        let (records, more) = (self.mark.unread.values().sum::<u64>(), self.mark.unread.len() > 5);
+        let topics = self.mark.unread.keys().take(5).join(", ") + if more { ", …" } else { "" };
         let name = &self.name;
         (records > 0)
             .then(|| format!("no query reads {records} of the records in {name}, on {topics}"))
@@ -153,9 +202,9 @@ impl RecordLog {
     /// Does what depends on the earlier stretches.
     fn settle(&mut self, mut stretch: Stretch) -> Result<Stretch> {
         for (topic, records) in std::mem::take(&mut stretch.unread) {
-            *self.unread.entry(topic).or_default() += records;
+            *self.mark.unread.entry(topic).or_default() += records;
         }
-        let sources = self.sources.iter().zip(&mut self.offsets).zip(&mut stretch.sources);
+        let sources = self.sources.iter().zip(&mut self.mark.offsets).zip(&mut stretch.sources);
         for ((source, offset), stored) in sources {
             let Some(stored) = stored else { continue };
             let starts_untimed = *offset == 0
@@ -204,12 +253,8 @@ fn decode(text: &[u8], place: u64, sources: &[Source]) -> Result<Stretch> {
 }
 
 impl Source {
-    fn new(spec: &SourceSpec) -> Self {
-        let time = match spec.time {
-            TimeSpec::Column { index, .. } => Some(index),
-            _ => None,
-        };
-        let wanted: Vec<_> = spec.projection.iter().copied().chain(time).unique().collect();
+    fn new(spec: &SourceSpec, itemize: bool) -> Self {
+        let wanted = spec.decoded(itemize);
         let columns = || wanted.iter().map(|&index| &spec.columns[index]);
         let fields =
             columns().map(|column| Field::new(&column.name, column.data_type.clone(), true));

@@ -28,6 +28,27 @@ pub(crate) struct SourceSpec {
     pub inserted: Vec<Inserted>,
 }
 
+impl SourceSpec {
+    /// What options may call it: its name, then its topic's.
+    pub(super) fn names(&self) -> Vec<&str> {
+        [self.name.as_str()].into_iter().chain(self.topic.as_deref()).collect()
+    }
+
+    /// The indexes of the columns to decode from a record: those fetched, and the time's.
+    pub(super) fn decoded(&self, itemize: bool) -> Vec<usize> {
+        let is_time = |i| matches!(self.time, TimeSpec::Column { index, .. } if index == i);
+        let is_wanted = |&i: &usize| itemize || is_time(i) || self.projection.contains(&i);
+        (0..self.columns.len()).filter(is_wanted).collect()
+    }
+
+    /// The projection, and with `itemize` the other columns, which describe a dropped row.
+    pub(super) fn fetched(&self, itemize: bool) -> Vec<SourceColumn> {
+        let unused = (0..self.columns.len()).filter(|i| itemize && !self.projection.contains(i));
+        let indexes = self.projection.iter().copied().chain(unused);
+        indexes.map(|index| self.columns[index].clone()).collect()
+    }
+}
+
 /// Where ROWTIME comes from.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) enum TimeSpec {

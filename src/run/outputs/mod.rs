@@ -103,7 +103,9 @@ impl Outputs {
         let first_topic = self.targets.len();
         match (self.targets.get_mut(index), &mut self.records) {
             (Some(target), _) => target.write(batch),
-            (None, Some(records)) => records.write(index - first_topic, batch, |_| &[]),
+            (None, Some(records)) => {
+                records.write(index - first_topic, batch, |position| reader.headers(position))
+            }
             (None, None) => Ok(()),
         }
     }

@@ -1,0 +1,136 @@
+//! A source whose rows are in files: plain ones, or a Kafka topic's archive.
+
+mod arrange;
+mod chain;
+mod dataset;
+mod identity;
+mod range;
+mod schema;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use indexmap::IndexMap;
+
+pub(in crate::source) use schema::infer_schema;
+
+use super::Supply;
+use crate::dataflow::{Runtime, snapshot};
+use crate::error::Result;
+use crate::source::bindings::Order;
+use crate::source::conform::Clock;
+use crate::source::location::Entry;
+use crate::source::order::Feed;
+use crate::source::rows::file_and_line;
+use crate::source::tally::Tally;
+use crate::source::{Bindings, Rows, SourceSpec, TimeRange};
+use dataset::Dataset;
+use identity::Identities;
+
+pub(in crate::source) struct Files {
+    index: usize,
+    dataset: Arc<Dataset>,
+    /// In natural order, each under its number, which stays the same from run to run.
+    entries: IndexMap<usize, Entry>,
+    bytes: Option<u64>,
+    order: Order,
+    runtime: Runtime,
+    identities: Identities,
+    is_resumed: bool,
+    /// Built at the first read, from the bookmark as it then is.
+    feed: Option<Box<dyn Feed>>,
+}
+
+impl Files {
+    pub fn open(
+        (index, spec): (usize, &SourceSpec),
+        location: &str,
+        bindings: &Bindings,
+        range: TimeRange,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let (listing, order) = (bindings.list(location)?, bindings.order(spec));
+        let (dataset, entries) = Dataset::open(spec, &listing, &order, bindings, range)?;
+        Ok(Self {
+            index,
+            dataset: Arc::new(dataset),
+            bytes: entries.iter().map(|entry| entry.len).sum(),
+            entries: entries.into_iter().enumerate().collect(),
+            order,
+            runtime: runtime.clone(),
+            identities: Identities::new(location),
+            is_resumed: false,
+            feed: None,
+        })
+    }
+}
+
+impl Supply for Files {
+    fn clocks(&self) -> Vec<(usize, &Clock)> {
+        vec![(self.index, self.dataset.conformer.clock())]
+    }
+
+    fn next(&mut self, tallies: &mut [Tally]) -> Result<Option<Vec<(usize, Rows)>>> {
+        let tally = &mut tallies[self.index];
+        let mut feed = self.feed.take().map_or_else(|| self.arrange(tally), Ok)?;
+        let rows = feed.next(tally);
+        self.feed = Some(feed);
+        let rows = rows?;
+        if rows.is_none() && tally.rows() > 0 && !self.is_resumed {
+            self.dataset.check_columns()?;
+        }
+        Ok(rows.map(|rows| vec![(self.index, rows)]))
+    }
+
+    fn locate(&self, place: u64) -> String {
+        let (file, line) = file_and_line(place);
+        let name = self.entries.get(&file).map_or("", |entry| &entry.name);
+        format!("{name} {} {line}", if self.dataset.is_text { "line" } else { "row" })
+    }
+
+    fn save(&mut self, tallies: &mut [Tally]) -> Result<Vec<u8>> {
+        let bookmark = &mut tallies[self.index].bookmark;
+        self.feed.iter().for_each(|feed| feed.held(&mut bookmark.held));
+        snapshot::to_bytes(&(self.order.column(), self.identities.of(&self.entries, bookmark)?))
+    }
+
+    fn resume(&mut self, saved: &[u8], _: &mut [Tally]) -> Result<()> {
+        let (column, identities): (Option<&str>, _) = snapshot::from_bytes(saved)?;
+        if column != self.order.column() {
+            return Err(crate::source::bookmark::changed("--order-by", "has changed"));
+        }
+        let entries = std::mem::take(&mut self.entries).into_values().collect();
+        self.entries = self.identities.recognise(identities, entries, self.is_plain())?;
+        self.is_resumed = true;
+        Ok(())
+    }
+
+    fn is_plain(&self) -> bool {
+        true
+    }
+
+    fn guesses_order(&self) -> bool {
+        self.is_plain() && self.order == Order::Unstated
+    }
+
+    fn horizon(&mut self, range: TimeRange) -> Result<Option<i64>> {
+        self.find_horizon(range)
+    }
+
+    fn extent(&self) -> Option<(u64, u64)> {
+        Some((self.dataset.bytes_read.load(Ordering::Relaxed), self.bytes?))
+    }
+
+    fn paths(&self) -> Vec<PathBuf> {
+        self.entries.values().filter_map(|entry| Some(entry.path()?.into())).collect()
+    }
+
+    fn notes(&self, tallies: &[Tally]) -> Vec<String> {
+        let (source, skipped) = (&self.dataset.source, tallies[self.index].bookmark.skipped);
+        let skipped = (skipped > 0).then(|| {
+            format!("{skipped} rows of {source} were too early for --from, and were not read")
+        });
+        skipped.into_iter().collect()
+    }
+}

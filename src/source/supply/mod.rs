@@ -1,0 +1,80 @@
+//! The kinds of input, each as rows in its own arrival order.
+
+mod batches;
+mod files;
+mod inserts;
+mod log;
+
+use std::path::PathBuf;
+
+pub(super) use batches::Batches;
+pub(super) use files::{Files, infer_schema};
+pub(super) use inserts::Inserts;
+pub(super) use log::Log;
+
+use super::conform::Clock;
+use super::tally::Tally;
+use super::{Rows, TimeRange};
+use crate::error::Result;
+use crate::record::Header;
+
+/// One input of a run. It serves one source, or several whose order it knows.
+///
+/// `tallies` has one entry for each of the run's sources. A [`Conformer`](super::Conformer) turns
+/// any batch into rows, and [`Tally::admit`] counts those that it drops.
+pub(crate) trait Supply: Send {
+    /// The sources that it serves, each with where its ROWTIME comes from.
+    fn clocks(&self) -> Vec<(usize, &Clock)>;
+
+    /// The next rows, perhaps none, each with its source; or `None` at the end. The rows of several
+    /// sources arrive in the order of their places.
+    fn next(&mut self, tallies: &mut [Tally]) -> Result<Option<Vec<(usize, Rows)>>>;
+
+    /// A place in words, such as `orders.csv line 7`.
+    fn locate(&self, place: u64) -> String;
+
+    /// Whatever [`Self::resume`] needs besides the tallies, to which it may add.
+    fn save(&mut self, _tallies: &mut [Tally]) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Called before any row is read, once `tallies` are as they were saved.
+    fn resume(&mut self, _saved: &[u8], _tallies: &mut [Tally]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether its rows are in plain files, where nothing vouches for what a column holds.
+    fn is_plain(&self) -> bool {
+        false
+    }
+
+    /// Whether nobody has said that its order is arrival order.
+    fn guesses_order(&self) -> bool {
+        false
+    }
+
+    /// A stream time by which all of its rows in `range` have arrived, if it can tell.
+    fn horizon(&mut self, _range: TimeRange) -> Result<Option<i64>> {
+        Ok(None)
+    }
+
+    /// The bytes read, and the bytes in all, if it knows.
+    fn extent(&self) -> Option<(u64, u64)> {
+        None
+    }
+
+    /// The headers of a record among the latest rows.
+    fn headers(&self, _place: u64) -> &[Header] {
+        &[]
+    }
+
+    /// Its local files.
+    fn paths(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// For the closing summary.
+    fn notes(&self, _tallies: &[Tally]) -> Vec<String> {
+        Vec::new()
+    }
+}
