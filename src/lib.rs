@@ -1,6 +1,7 @@
 //! ksqlDB's time and window SQL as DataFusion operators over Arrow batches.
 
 mod aggregate;
+pub mod bench;
 mod checkpoint;
 #[cfg(feature = "cli")]
 pub mod cli;

@@ -32,7 +32,8 @@ class Run:
 def can_express(peer: str, name: str) -> bool:
     job = JOBS[name]
     if peer in JVM_PEERS:
-        return name in JVM_JOBS
+        # Flink has no session windows in batch mode.
+        return name in JVM_JOBS and (peer, name) != ("flink-batch", "session")
     if peer == "polars":
         return job.polars is not None
     return job.duckdb is not None and (peer == "duckdb" or job.datafusion_too)

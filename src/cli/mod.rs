@@ -1,5 +1,6 @@
 //! The `rowtime` command: its arguments, and what it says on the terminal.
 
+mod bench;
 mod check;
 mod interrupt;
 mod progress;
@@ -38,6 +39,7 @@ struct Arguments {
 enum Command {
     Run(Box<run::Arguments>),
     Check(Box<check::Arguments>),
+    Bench(Box<bench::Arguments>),
 }
 
 /// Does what the process's arguments say.
@@ -45,6 +47,7 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => arguments.execute(),
         Command::Check(arguments) => arguments.execute(),
+        Command::Bench(arguments) => arguments.execute(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     say(Some(style("error").red()), &error.to_string());

@@ -110,7 +110,7 @@ struct Results {
 
 #[derive(Args)]
 #[command(next_help_heading = "Resources (these never change a result)")]
-struct Means {
+pub(super) struct Means {
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     threads: Option<usize>,
@@ -150,9 +150,7 @@ impl Arguments {
         let mut run = script.into_run()?.at_end(results.at_end).range(results.from, results.to);
         run = results.emit.into_iter().fold(run, Run::emit);
         run = results.grace.into_iter().fold(run, Run::grace_ms);
-        run = means.threads.into_iter().fold(run, Run::threads);
-        run = means.batch_size.into_iter().fold(run, Run::batch_size);
-        run = means.memory_limit.into_iter().fold(run, Run::memory_limit);
+        run = means.add_to(run);
         run = checkpoints.state.into_iter().fold(run, Run::state);
         run = checkpoints.checkpoint_every.into_iter().fold(run, Run::checkpoint_every);
 
@@ -169,6 +167,14 @@ impl Arguments {
             say_notes(&report.notes);
         }
         Ok(())
+    }
+}
+
+impl Means {
+    pub fn add_to(&self, mut run: Run) -> Run {
+        run = self.threads.into_iter().fold(run, Run::threads);
+        run = self.batch_size.into_iter().fold(run, Run::batch_size);
+        self.memory_limit.into_iter().fold(run, Run::memory_limit)
     }
 }
 

@@ -55,6 +55,17 @@ struct Inputs {
 }
 
 impl Script {
+    pub fn is_given(&self) -> bool {
+        self.script.is_some() || self.sql.is_some()
+    }
+
+    /// Whether anything is said that only a script could use.
+    pub fn has_options(&self) -> bool {
+        let Inputs { input, records, time, order_by, read } = &self.inputs;
+        let pairs = [&self.set, &self.define, input, order_by, read];
+        records.is_some() || !time.is_empty() || pairs.iter().any(|pairs| !pairs.is_empty())
+    }
+
     pub fn into_run(self) -> Result<Run> {
         let mut run = match self.script {
             Some(path) => Run::from_file(path)?,

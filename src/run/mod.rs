@@ -22,7 +22,7 @@ use crate::dataflow::{AtEnd, Runtime};
 use crate::error::{Error, Result};
 use crate::plan::{self, Contents, Plan};
 use crate::sink::{Format, Staging};
-use crate::source::{Bindings, Input};
+use crate::source::{Bindings, Input, SourceSpec};
 
 /// A script with its inputs, outputs and options. Each method matches an option of `rowtime run`.
 ///
@@ -290,6 +290,18 @@ impl Run {
     pub fn execute(self) -> Result<Outcome> {
         let _unless_committed = DiscardOnDrop(self.staging.clone());
         driver::drive(self)
+    }
+
+    /// The sources that the run would read, and that nothing gives rows to.
+    pub(crate) fn unbound_sources(&self) -> Result<Vec<SourceSpec>> {
+        let mut unbound = Vec::new();
+        for source in self.compile()?.sources {
+            let has_rows = self.bindings.records.is_some() || !source.inserted.is_empty();
+            if !has_rows && self.bindings.input(&source)?.is_none() {
+                unbound.push(source);
+            }
+        }
+        Ok(unbound)
     }
 
     fn compile(&self) -> Result<Plan> {

@@ -14,6 +14,8 @@ pub struct Output {
     pub(super) result: Option<String>,
     /// `None` keeps the rows in memory.
     pub(super) path: Option<PathBuf>,
+    /// With no path, whether the rows are only counted.
+    pub(super) discards: bool,
     pub(super) format: Option<Format>,
     pub(super) period: Option<Period>,
 }
@@ -21,7 +23,12 @@ pub struct Output {
 impl Output {
     /// Keeps the rows for [`Outcome::results`](super::Outcome::results).
     pub fn memory() -> Self {
-        Self { result: None, path: None, format: None, period: None }
+        Self { result: None, path: None, discards: false, format: None, period: None }
+    }
+
+    /// Computes the rows and counts them, but keeps none.
+    pub fn nowhere() -> Self {
+        Self { discards: true, ..Self::memory() }
     }
 
     /// Writes a file in the format that its name gives, or standard output for `-`.

@@ -112,7 +112,7 @@ impl Bindings {
     }
 
     /// What is bound to the source's name, or else to its topic, or else its `PATH`.
-    pub(super) fn input(&self, spec: &SourceSpec) -> Result<Option<Input>> {
+    pub fn input(&self, spec: &SourceSpec) -> Result<Option<Input>> {
         for name in spec.names() {
             if let Some(input) = self.bound_to(name)? {
                 return Ok(Some(input.clone()));

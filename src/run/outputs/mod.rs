@@ -33,6 +33,7 @@ pub(super) struct Outputs {
 }
 
 enum Target {
+    Nowhere,
     Memory(Collected),
     File(Box<dyn Sink>),
     Folder(Box<PartitionedWriter>),
@@ -126,6 +127,7 @@ impl Outputs {
         let mut results = Vec::new();
         for target in self.targets.drain(..) {
             match target {
+                Target::Nowhere => {}
                 Target::Memory(collected) => results.push(collected),
                 Target::File(sink) => sink.finish()?,
                 Target::Folder(writer) => writer.finish()?,
@@ -167,6 +169,7 @@ impl Target {
     ) -> Result<(Self, Hangup)> {
         let schema = planned.node.schema();
         let target = match (place, output.period) {
+            (None, _) if output.discards => Self::Nowhere,
             (None, _) => {
                 Self::Memory(Collected { name: planned.name.clone(), schema, batches: Vec::new() })
             }
@@ -189,6 +192,7 @@ impl Target {
 
     fn write(&mut self, mut batch: Batch) -> Result<()> {
         match self {
+            Self::Nowhere => {}
             Self::Memory(collected) => {
                 collected.batches.push(batch.to_record_batch(&collected.schema)?)
             }

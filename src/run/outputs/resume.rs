@@ -33,7 +33,7 @@ impl Outputs {
     pub fn close_parts(&mut self) -> Result<()> {
         self.targets.iter_mut().try_for_each(|target| match target {
             Target::Folder(writer) => writer.close_parts(),
-            Target::Memory(_) | Target::File(_) => Ok(()),
+            Target::Nowhere | Target::Memory(_) | Target::File(_) => Ok(()),
         })
     }
 
@@ -76,7 +76,7 @@ impl Outputs {
     fn for_each_sink(&mut self, mut visit: impl FnMut(&mut dyn Sink) -> Result<()>) -> Result<()> {
         for target in &mut self.targets {
             match target {
-                Target::Memory(_) => {}
+                Target::Nowhere | Target::Memory(_) => {}
                 Target::File(sink) => visit(sink.as_mut())?,
                 Target::Folder(writer) => visit(writer.as_mut())?,
             }
