@@ -124,3 +124,15 @@ fn unknown_job_and_input_without_a_script_are_refused() {
         assert!(String::from_utf8_lossy(&output.stderr).contains(expected));
     }
 }
+
+#[test]
+fn documented_commands_run() {
+    let page = include_str!("../../docs/benchmarks.md");
+    let commands: Vec<_> =
+        page.lines().filter_map(|it| it.strip_prefix("rowtime bench ")).collect();
+    assert!(!commands.is_empty());
+    for command in commands {
+        let output = bench(&command.split(' ').collect::<Vec<_>>());
+        assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}
