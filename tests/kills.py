@@ -97,8 +97,10 @@ def emptied(folder: Path) -> Path:
 
 def trial(command: list[str], work: Path, rng: random.Random) -> Counter[str]:
     """Runs `command` undisturbed, and then with kills until it finishes."""
+    # With --state, a run that holds stops at the frontier, so its equal needs one too.
+    own_state = [f"--state={emptied(work / 'state')}"] if "--at-end=hold" in command else []
     started = time.monotonic()
-    subprocess.run(command, cwd=emptied(work / "undisturbed"), check=True)
+    subprocess.run(command + own_state, cwd=emptied(work / "undisturbed"), check=True)
     seconds = time.monotonic() - started
 
     state, folder = emptied(work / "state"), emptied(work / "killed")

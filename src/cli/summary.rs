@@ -12,6 +12,10 @@ pub(super) fn of(report: &Report) -> String {
             0 => read,
             _ => format!("{read}: {}", split(source.rows, &source.dropped)),
         });
+        if source.left > 0 {
+            let left = count(source.left, "row");
+            lines.push(format!("Left {left} of {name} for the next run, beyond the frontier"));
+        }
     }
     lines.extend(report.operators.iter().flat_map(operator_lines));
     for (name, output) in &report.outputs {

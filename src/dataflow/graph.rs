@@ -159,6 +159,11 @@ impl Dataflow {
         Ok(self.results.pop_front())
     }
 
+    /// Whether a spilled operator owes results for input that has been pushed.
+    pub fn is_behind(&self) -> bool {
+        self.stages.iter().any(|stage| stage.is_behind)
+    }
+
     /// Whether no further input could change any result.
     pub fn is_satisfied(&self) -> bool {
         self.roots.iter().all(|&root| {
@@ -252,6 +257,7 @@ impl Stage {
     /// Reserves the state's memory, or spills the state if the pool refuses.
     fn account_for_state(&mut self) -> Result<()> {
         let Work::Operator { core, memory } = &mut self.work else { return Ok(()) };
+        self.ledger.spill_dropped()?;
         let bytes = core.state_bytes();
         self.ledger.peak_state_bytes.set_max(bytes);
         if memory.try_resize(bytes).is_err() {

@@ -12,7 +12,7 @@ const MEMORY_BYTES: usize = 16 << 20;
 /// Small batches are joined up to this many rows.
 const GATHERED_ROWS: usize = 8192;
 
-pub(super) struct Inbox(Vec<Queue>);
+pub(crate) struct Inbox(Vec<Queue>);
 
 #[derive(Default)]
 struct Queue {

@@ -9,6 +9,7 @@ use datafusion::physical_plan::metrics::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::drops::{Dropped, Drops};
 use super::snapshot;
 use crate::error::Result;
 
@@ -54,15 +55,6 @@ impl Reason {
     }
 }
 
-/// One row that an operator dropped.
-#[derive(Debug, Clone)]
-pub(crate) struct Dropped {
-    /// The position of the input record that the row came from.
-    pub position: u64,
-    pub reason: Reason,
-    pub detail: String,
-}
-
 /// Clones share the counts.
 #[derive(Debug, Clone)]
 pub(crate) struct Ledger {
@@ -85,7 +77,7 @@ pub(crate) struct Ledger {
 #[derive(Debug, Default)]
 struct Details {
     itemized: AtomicBool,
-    dropped: Mutex<Vec<Dropped>>,
+    dropped: Mutex<Drops>,
     first_failure: Mutex<Option<String>>,
 }
 
@@ -131,11 +123,14 @@ impl Ledger {
         self.details.itemized.load(Ordering::Relaxed)
     }
 
-    /// The rows dropped since the last call, by position.
-    pub fn take_dropped(&self) -> Vec<Dropped> {
-        let mut dropped = std::mem::take(&mut *self.details.dropped.lock());
-        dropped.sort_by(|a, b| (a.position, a.reason).cmp(&(b.position, b.reason)));
-        dropped
+    /// The dropped rows that have not been taken yet, by position, up to and including `last`.
+    pub fn take_dropped(&self, last: u64) -> Result<Vec<Dropped>> {
+        self.details.dropped.lock().take_through(last)
+    }
+
+    /// Moves the dropped rows to disk, if many have not been taken.
+    pub fn spill_dropped(&self) -> Result<()> {
+        self.details.dropped.lock().spill_if_many()
     }
 
     /// Counts a failed expression, and keeps the run's first `message` as an example.

@@ -1,6 +1,7 @@
 //! What every operator shares: batches, the plan's nodes, and the loop that drives them.
 
 mod batch;
+mod drops;
 mod exec;
 mod graph;
 mod inbox;
@@ -13,8 +14,9 @@ mod workers;
 pub(crate) use batch::{Batch, END_OF_INPUT, Step, flatten};
 pub(crate) use exec::{Feed, Node, OperatorExec, Role};
 pub(crate) use graph::Dataflow;
+pub(crate) use inbox::Inbox;
+pub(crate) use ledger::Ledger;
 pub use ledger::Reason;
-pub(crate) use ledger::{Dropped, Ledger};
 pub use operator::AtEnd;
 pub(crate) use operator::{Core, Operator, Runtime};
 pub(crate) use spill::{Extent, SpillFile};

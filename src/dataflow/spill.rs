@@ -13,11 +13,11 @@ use crate::error::{Error, Result};
 
 /// A file in the system's temporary folder. It has no name, so it is gone with the last
 /// [`Extent`] in it, however the process ends.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct SpillFile(Option<Arc<Mutex<File>>>);
 
 /// Something written to a [`SpillFile`].
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub(crate) struct Extent {
     file: Arc<Mutex<File>>,
     offset: u64,

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::outputs::Outputs;
 use super::state::State;
-use super::{Outcome, Progress, Report, Run, memory};
+use super::{Observer, Outcome, Progress, Report, Run, memory};
 use crate::dataflow::{AtEnd, Dataflow, OperatorExec, Runtime};
 use crate::error::{Error, Result};
 use crate::sink::Staging;
@@ -21,6 +21,7 @@ pub(super) struct Pipeline {
 
 pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let started = Instant::now();
+    let observer = run.on_progress.take();
     let plan = run.compile()?;
     let threads = run.threads.unwrap_or_else(|| available_parallelism().map_or(1, usize::from));
     let mut runtime = Runtime::new(threads, run.batch_size);
@@ -29,8 +30,13 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let nodes = OperatorExec::walk(&roots);
     let range =
         TimeRange { to: plan.range.to.filter(|_| run.at_end == AtEnd::Flush), ..plan.range };
-    let mut reader = Reader::open(&plan.sources, &run.bindings, range, &runtime)?;
+    let open_reader = || Reader::open(&plan.sources, &run.bindings, range, &runtime);
+    let mut reader = open_reader()?;
     let mut state = State::open(&run, &plan, &nodes, &mut reader)?;
+    let repeats = state.as_ref().is_some_and(|state| state.was_flushed);
+    if state.is_some() && !repeats && run.at_end == AtEnd::Hold {
+        reader.stop_at_frontier(&open_reader)?;
+    }
     let drafts = state.as_ref().map(State::drafts);
     let mut pipeline = Pipeline {
         outputs: Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers, drafts)?,
@@ -40,8 +46,7 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     };
     state.iter_mut().try_for_each(|state| state.restore(&mut pipeline, &nodes))?;
 
-    let repeats = state.as_ref().is_some_and(|state| state.was_flushed);
-    let ended = repeats || pipeline.read(&mut run, state.as_mut())?;
+    let ended = repeats || pipeline.read(observer, state.as_mut())?;
     let is_flushed = repeats || ended && run.at_end == AtEnd::Flush;
     let expects_late_rows = run.options.grace_ms.is_some();
     match &mut state {
@@ -50,6 +55,7 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
         Some(state) if !is_flushed => {
             pipeline.catch_up()?;
             pipeline.reader.finish(&roots, expects_late_rows)?;
+            pipeline.reader.note_frontier(&open_reader)?;
             pipeline.outputs.close_parts()?;
             state.checkpoint(&mut pipeline)?;
             pipeline.finish(ended.then_some(AtEnd::Hold))?;
@@ -77,8 +83,11 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
 
 impl Pipeline {
     /// Takes every step of input, and returns true, unless the outputs are abandoned first.
-    fn read(&mut self, run: &mut Run, mut state: Option<&mut State>) -> Result<bool> {
-        let mut observer = run.on_progress.take();
+    fn read(
+        &mut self,
+        mut observer: Option<Observer>,
+        mut state: Option<&mut State>,
+    ) -> Result<bool> {
         while !self.outputs.are_abandoned() {
             let step = if self.dataflow.is_satisfied() { None } else { self.reader.next_step()? };
             let Some(step) = step else { return Ok(true) };
@@ -117,6 +126,6 @@ impl Pipeline {
         if self.staging.is_discarded() {
             return Err(Error::Cancelled);
         }
-        self.outputs.end_step(&mut self.reader)
+        self.outputs.end_step(&mut self.reader, self.dataflow.is_behind())
     }
 }

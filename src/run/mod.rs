@@ -6,6 +6,7 @@ mod memory;
 mod output;
 mod outputs;
 mod overlap;
+mod records;
 mod report;
 mod state;
 
@@ -52,8 +53,10 @@ pub struct Run {
     state: Option<PathBuf>,
     checkpoint_every: Option<Duration>,
     staging: Staging,
-    on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
+    on_progress: Option<Observer>,
 }
+
+type Observer = Box<dyn FnMut(Progress) + Send>;
 
 /// What a finished run gives.
 #[derive(Debug)]

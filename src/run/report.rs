@@ -37,6 +37,8 @@ pub struct Report {
 pub struct SourceReport {
     /// The rows read, those dropped included.
     pub rows: u64,
+    /// The rows that an incremental run left for the next, which are not among `rows`.
+    pub left: u64,
     /// The rows that reached no operator.
     pub dropped: Counts,
 }
@@ -109,7 +111,8 @@ impl Report {
     /// With no outputs or notes yet.
     pub(super) fn new(sources: Vec<SourceSummary>, nodes: &[&OperatorExec]) -> Self {
         let sources = sources.into_iter().map(|source| {
-            (source.name, SourceReport { rows: source.rows, dropped: Counts(source.dropped) })
+            let SourceSummary { name, rows, left, dropped } = source;
+            (name, SourceReport { rows, left, dropped: Counts(dropped) })
         });
         let sources: Vec<_> = sources.collect();
         let operators = nodes.iter().filter(|node| matches!(node.role, Role::Operator(_)));

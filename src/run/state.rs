@@ -13,7 +13,7 @@ use super::driver::Pipeline;
 use super::outputs::Outputs;
 use super::{Run, overlap};
 use crate::checkpoint::{Drafts, Identity, Pieces, Saved, Schedule, Store};
-use crate::dataflow::{OperatorExec, Role};
+use crate::dataflow::{OperatorExec, Role, snapshot};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::source::Reader;
@@ -48,7 +48,11 @@ impl State {
         let Some(Saved { is_flushed, mut pieces }) = saved else { return Ok(Some(state)) };
         reader.restore(&pieces.next()?)?;
         state.earlier_rows = Some(reader.progress().rows);
-        if is_flushed && reader.next_step()?.is_some() {
+        // A run that a LIMIT ended has left input unread, and no more could change it.
+        if is_flushed
+            && !snapshot::from_bytes::<bool>(&pieces.next()?)?
+            && reader.next_step()?.is_some()
+        {
             return Err(Error::Invalid(format!(
                 "there is new input, but the run in {} has flushed its windows and cannot go on; \
                  start again with an empty --state folder, and give --at-end hold to every run \
@@ -106,6 +110,7 @@ impl State {
         let mut finished = T::default();
         let prepared = self.store.prepare(true, |saver| {
             saver(&pipeline.reader.save()?)?;
+            saver(&snapshot::to_bytes(&pipeline.dataflow.is_satisfied())?)?;
             pipeline.outputs.save_accounts(saver)?;
             nodes.iter().try_for_each(|node| saver(&node.ledger.save()?))?;
             finish(&mut pipeline.outputs).map(|results| finished = results)

@@ -26,7 +26,7 @@ struct Topic {
     names: Vec<String>,
 }
 
-/// Whole steps' results, since within a step each topic's rows come apart from the others'.
+/// Whole stretches of the arrival order, since within one each topic's rows come apart from the others'.
 struct Chunk {
     topics: Arc<[Topic]>,
     batches: Vec<(usize, Batch)>,
@@ -66,11 +66,11 @@ impl RecordLogWriter {
         }
         self.next.rows += batch.len();
         self.next.batches.push((index, batch));
-        if self.next.topics.len() == 1 { self.end_step() } else { Ok(()) }
+        Ok(())
     }
 
     /// Says that no later row has an earlier position.
-    pub fn end_step(&mut self) -> Result<()> {
+    pub fn end_stretch(&mut self) -> Result<()> {
         if self.next.rows < CHUNK_ROWS {
             return Ok(());
         }

@@ -5,6 +5,7 @@ mod bindings;
 mod bookmark;
 mod conform;
 mod format;
+mod frontier;
 mod location;
 mod merge;
 mod order;

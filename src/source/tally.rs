@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Rows;
 use super::bookmark::Bookmark;
 use super::conform::{Conformed, Spelling, convert};
+use super::frontier::Frontier;
 use crate::dataflow::Reason;
 use crate::record::{Render, Times};
 
@@ -68,6 +69,7 @@ pub(crate) struct Tally {
     /// The first times in stored order that were numbers of no stated unit.
     pub bare_times: Vec<i64>,
     pub bookmark: Bookmark,
+    pub frontier: Frontier,
 }
 
 impl Tally {

@@ -159,6 +159,7 @@ impl Spilled {
             }
             shard.push(inputs, Arc::new(stretch.stamped(true, context.ledger.is_itemized())?))?;
             emit(shard.as_mut())?;
+            context.ledger.spill_dropped()?;
             context.ledger.peak_state_bytes.set_max(shard.bytes());
             if shard.bytes() > self.budget {
                 let parts = self.split(&task.share, shard.as_mut(), SPLIT_INTO)?.into_iter();

@@ -11,6 +11,7 @@ use arrow::array::Int64Array;
 use datafusion::physical_plan::ExecutionPlan;
 
 use super::dropped::DroppedRows;
+use super::records::Records;
 use super::{Collected, DEFAULT_FORMAT, Output, OutputReport, Report, Run, overlap};
 use crate::checkpoint::Drafts;
 use crate::dataflow::{Batch, OperatorExec, Workers};
@@ -24,7 +25,7 @@ use crate::source::Reader;
 pub(super) struct Outputs {
     /// For each of the plan's outputs that is wanted as rows. The rest go to `records`.
     targets: Vec<Target>,
-    records: Option<RecordLogWriter>,
+    records: Option<Records>,
     /// For each of the plan's outputs.
     accounts: Vec<Account>,
     dropped: Option<DroppedRows>,
@@ -87,7 +88,9 @@ impl Outputs {
                     outputs.accounts.push(Account::new(planned, Some(place), outlet.hangup()));
                 }
             }
-            outputs.records = Some(RecordLogWriter::new(outlet, place.path(), topics, workers));
+            let count = topics.len();
+            let writer = RecordLogWriter::new(outlet, place.path(), topics, workers);
+            outputs.records = Some(Records::new(writer, count));
         }
         if let Some(place) = &dropped {
             let file_type = FileType::of(place.path(), Some(DEFAULT_FORMAT))?;
@@ -104,17 +107,16 @@ impl Outputs {
         let first_topic = self.targets.len();
         match (self.targets.get_mut(index), &mut self.records) {
             (Some(target), _) => target.write(batch),
-            (None, Some(records)) => {
-                records.write(index - first_topic, batch, |position| reader.headers(position))
-            }
+            (None, Some(records)) => records.write(index - first_topic, batch, reader),
             (None, None) => Ok(()),
         }
     }
 
-    /// Must be called while `reader` can still describe the step's rows.
-    pub fn end_step(&mut self, reader: &mut Reader) -> Result<()> {
-        self.records.iter_mut().try_for_each(RecordLogWriter::end_step)?;
-        self.dropped.iter_mut().try_for_each(|dropped| dropped.gather(reader))
+    /// Must be called while `reader` can still describe the step's rows. With `is_behind`, some
+    /// of its results will come only after later steps.
+    pub fn end_step(&mut self, reader: &mut Reader, is_behind: bool) -> Result<()> {
+        self.records.iter_mut().try_for_each(|records| records.end_step(reader, is_behind))?;
+        self.dropped.iter_mut().try_for_each(|dropped| dropped.gather(reader, is_behind))
     }
 
     /// Whether every result goes to a pipe whose reader has left.
@@ -133,7 +135,7 @@ impl Outputs {
                 Target::Folder(writer) => writer.finish()?,
             }
         }
-        self.records.iter_mut().try_for_each(RecordLogWriter::flush)?;
+        self.records.iter_mut().try_for_each(Records::flush)?;
         self.dropped.take().into_iter().try_for_each(DroppedRows::finish)?;
         for Account { name, location, rows, .. } in self.accounts.drain(..) {
             report.add_output(name, OutputReport { rows, location });

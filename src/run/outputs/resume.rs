@@ -8,7 +8,8 @@ use super::{Outputs, Target, file_type};
 use crate::dataflow::snapshot::{self, Loader, Saver};
 use crate::error::Result;
 use crate::run::Run;
-use crate::sink::{Place, RecordLogWriter, Sink};
+use crate::run::records::Records;
+use crate::sink::{Place, Sink};
 
 impl Outputs {
     /// All that decides the outputs' bytes, which leaves out where they go.
@@ -65,7 +66,7 @@ impl Outputs {
     }
 
     pub fn save_writers(&mut self, saver: Saver) -> Result<()> {
-        self.records.iter_mut().try_for_each(RecordLogWriter::flush)?;
+        self.records.iter_mut().try_for_each(Records::flush)?;
         self.for_each_sink(|sink| sink.save(saver))
     }
 

@@ -53,15 +53,19 @@ impl Interleave {
         Self { key, min_rows, unopened: runs.into(), open: Vec::new() }
     }
 
-    fn fill(&mut self, tally: &mut Tally) -> Result<()> {
+    /// Returns false if a partition has ended at which the run must stop.
+    fn fill(&mut self, tally: &mut Tally) -> Result<bool> {
         for open in &mut self.open {
             let Some(feed) = &mut open.feed else { continue };
             let (buffer, ended) = feed.gather(open.buffer.take(), self.min_rows, tally)?;
             open.buffer = buffer;
             open.feed.take_if(|_| ended);
         }
+        let mut ended = self.open.iter().filter(|open| open.buffer.is_none());
+        let stops = ended
+            .any(|open| matches!(open.id, Some(RunId::Partition(n)) if tally.stops_at_end_of(n)));
         self.open.retain(|open| open.buffer.is_some());
-        Ok(())
+        Ok(!stops)
     }
 
     fn keys(&self) -> impl Iterator<Item = &ArrayRef> {
@@ -91,7 +95,9 @@ impl Interleave {
             while let Some(run) = self.unopened.pop_front_if(|run| run.first.is_none()) {
                 self.open_run(run, tally);
             }
-            self.fill(tally)?;
+            if !self.fill(tally)? {
+                return Ok(None);
+            }
             let bound = self.bound()?;
             let last = bound.as_ref().and_then(|(_, key)| key.as_primitive_opt::<Int64Type>());
             let is_due = |run: &mut Run| last.is_none_or(|last| run.first <= Some(last.value(0)));

@@ -1,5 +1,8 @@
 //! All of a run's sources, as one sequence of steps.
 
+mod incremental;
+
+use std::ops::Range;
 use std::path::PathBuf;
 
 use itertools::Itertools;
@@ -30,6 +33,8 @@ pub(crate) struct TimeRange {
 pub(crate) struct SourceSummary {
     pub name: String,
     pub rows: u64,
+    /// The rows beyond the frontier, which are not among `rows`.
+    pub left: u64,
     /// By `Reason as usize`.
     pub dropped: [u64; Reason::ALL.len()],
 }
@@ -43,7 +48,7 @@ pub(crate) struct Progress {
 }
 
 /// An input row, described for the user.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct SourceRow {
     pub source: String,
     /// Such as `orders.csv line 7`.
@@ -60,6 +65,8 @@ pub(crate) struct Reader {
     batch_size: usize,
     /// No row that arrives after stream time passes this can change a wanted result.
     horizon: Option<i64>,
+    /// Whether an incremental run has gone as far as it may.
+    is_at_frontier: bool,
     latest: Vec<Arrived>,
     notes: Vec<String>,
 }
@@ -113,6 +120,7 @@ impl Reader {
             state,
             batch_size,
             horizon,
+            is_at_frontier: false,
             latest: Vec::new(),
             notes: Vec::new(),
         })
@@ -158,9 +166,14 @@ impl Reader {
 
     pub fn next_step(&mut self) -> Result<Option<Step>> {
         self.latest = loop {
+            if self.is_at_frontier {
+                return Ok(None);
+            }
             match self.state.merge.poll(self.batch_size) {
                 Next::Need(input) => {
                     let parts = self.pull(input)?;
+                    self.is_at_frontier = parts.is_none()
+                        && self.audits(input).any(|audit| audit.tally.stops_at_end());
                     self.state.merge.push(input, parts);
                 }
                 Next::Step(arrived) => break arrived,
@@ -263,6 +276,32 @@ impl Reader {
         })
     }
 
+    /// The positions of the latest step's rows.
+    pub fn step_positions(&self) -> Range<u64> {
+        let ends = self.latest.iter().filter_map(|part| part.positions.last());
+        let end = ends.max().map_or(0, |last| last + 1);
+        end - self.latest.iter().map(|part| part.rows.len() as u64).sum::<u64>()..end
+    }
+
+    /// The latest step, for [`Self::recall_step`].
+    pub fn save_step(&self) -> Result<Vec<u8>> {
+        let parts = self.latest.iter().map(|a| (a.input, a.source, &a.rows, &a.positions[..]));
+        snapshot::to_bytes(&parts.collect::<Vec<_>>())
+    }
+
+    /// Has [`Self::describe`] take an earlier step for the latest.
+    pub fn recall_step(&mut self, saved: &[u8]) -> Result<()> {
+        let parts: Vec<(_, _, _, Vec<u64>)> = snapshot::from_bytes(saved)?;
+        let arrived = |(input, source, rows, positions): (_, _, _, Vec<_>)| Arrived {
+            input,
+            source,
+            rows,
+            positions: positions.into(),
+        };
+        self.latest = parts.into_iter().map(arrived).collect();
+        Ok(())
+    }
+
     fn find(&self, position: u64) -> Option<(&Arrived, usize)> {
         self.latest
             .iter()
@@ -306,6 +345,7 @@ impl Reader {
         let summary = |(spec, tally): (&SourceSpec, &Tally)| SourceSummary {
             name: spec.name.clone(),
             rows: tally.rows(),
+            left: tally.rows_left(),
             dropped: tally.rejects.counts,
         };
         self.specs.iter().zip(&self.state.tallies).map(summary).collect()
