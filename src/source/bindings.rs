@@ -10,6 +10,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::SourceSpec;
+use super::archive::Mapping;
 use super::conform::{same_name, sql_schema};
 use super::format::ReadOptions;
 use super::location::{self, Entry};
@@ -73,6 +74,7 @@ impl Order {
 #[derive(Default)]
 pub(super) struct Reading {
     pub format: ReadOptions,
+    pub archive: Mapping,
 }
 
 impl Bindings {
@@ -97,7 +99,7 @@ impl Bindings {
 
     fn infer(&self, location: &str, names: &[&str]) -> Result<SchemaRef> {
         let listing = self.list(location)?;
-        let schema = infer_schema(&listing.entries, &self.reading(names)?)?;
+        let schema = infer_schema(&listing, &self.reading(names)?, names)?;
         let listing = Listing { inferred: Some(schema.clone()), ..listing };
         self.listings.lock().insert(location.into(), listing);
         Ok(schema)
@@ -141,11 +143,13 @@ impl Bindings {
         let mut reading = Reading::default();
         for option in given(&self.options, names) {
             let is_known = match option.split_once('=') {
-                Some((key, value)) => reading.format.set(key, value)?,
+                Some((key, value)) => {
+                    reading.format.set(key, value)? || reading.archive.set(key, value)?
+                }
                 None => false,
             };
             if !is_known {
-                let keys = ReadOptions::KEYS.iter().join(", ");
+                let keys = ReadOptions::KEYS.iter().chain(&Mapping::KEYS).join(", ");
                 return Err(Error::Invalid(format!(
                     "--read takes NAME=KEY=VALUE, and `{option}` starts with none of its keys: {keys}"
                 )));

@@ -36,6 +36,8 @@ pub(crate) enum RunId {
 pub(crate) struct FileMark {
     /// The last line or row that has been read.
     pub line: u64,
+    /// How many rows that makes, usable or not.
+    pub rows: u64,
     pub is_finished: bool,
 }
 
@@ -43,12 +45,12 @@ pub(crate) struct FileMark {
 pub(crate) struct PartitionMark {
     /// The first and last offset seen.
     pub range: Option<(i64, i64)>,
-    /// The tracks on which the last offset has been seen.
-    pub last_tracks: Vec<u64>,
+    /// The last offset on each track. See `Repeats::tracks`.
+    pub reached: BTreeMap<u64, i64>,
     /// Without repeats.
     pub rows: u64,
-    /// The offsets on either side of it.
-    pub first_gap: Option<(i64, i64)>,
+    /// The offsets on either side of the first gap, and of the latest ones.
+    pub gaps: Vec<(i64, i64)>,
     pub stream_time: i64,
 }
 

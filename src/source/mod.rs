@@ -1,5 +1,6 @@
 //! Files, archives and record logs, as steps of batches in arrival order.
 
+mod archive;
 mod audit;
 mod bindings;
 mod bookmark;

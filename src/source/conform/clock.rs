@@ -98,7 +98,7 @@ impl TimeColumn {
 }
 
 /// Epoch milliseconds from timestamps of any unit, integers or ISO text.
-pub(super) fn millis(stored: &ArrayRef) -> Result<Int64Array> {
+pub(crate) fn millis(stored: &ArrayRef) -> Result<Int64Array> {
     if let Some(times) = stored.as_primitive_opt::<Int64Type>() {
         return Ok(times.clone());
     }

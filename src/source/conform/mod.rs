@@ -20,7 +20,7 @@ use arrow::datatypes::{DataType, Fields, TimeUnit};
 use arrow::util::display::array_value_to_string;
 use rowtime_udfs::types::{TIMESTAMP, canonical, sql_name};
 
-pub(crate) use clock::Clock;
+pub(crate) use clock::{Clock, millis};
 pub(super) use convert::convert;
 pub(super) use names::{Name, same_name};
 pub(crate) use parse::Spelling;
@@ -117,6 +117,11 @@ impl Conformer {
 
     pub fn clock(&self) -> &Clock {
         &self.clock
+    }
+
+    /// The first columns of the conformed rows.
+    pub fn columns(&self) -> &[SourceColumn] {
+        &self.columns
     }
 
     /// The stored columns that are worth reading.

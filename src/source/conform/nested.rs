@@ -34,7 +34,7 @@ pub(super) fn split(text: &StringArray, shape: &DataType) -> Result<ArrayRef> {
             let mut entries = IndexMap::new();
             for text in text {
                 let read = text.and_then(|text| {
-                    json::fields(text, |key, value| drop(entries.insert(key, value)))
+                    json::fields(text, |key, value| entries.extend([(key, value)]))
                 });
                 for (key, value) in entries.drain(..) {
                     maps.keys().append_value(key);

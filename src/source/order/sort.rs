@@ -20,6 +20,9 @@ const RUN_BYTES: usize = 32 << 20;
 /// How much of a spilled run is in memory during the merge.
 const BLOCK_ROWS: usize = 4096;
 
+/// The partition of all rows, where no column gives one.
+const UNPARTITIONED: i64 = -1;
+
 pub(in crate::source) struct Sorter {
     key: usize,
     /// A column of partition numbers. Each is sorted alone, and the key is then an offset.
@@ -54,7 +57,7 @@ impl Sorter {
     }
 
     /// Takes all rows of `feed`.
-    pub fn read(&mut self, mut feed: impl Feed, tally: &mut Tally) -> Result<()> {
+    pub fn read(&mut self, mut feed: Box<dyn Feed>, tally: &mut Tally) -> Result<()> {
         while let Some(mut rows) = feed.next(tally)? {
             rows.columns = rows.columns.iter().map(flatten).collect::<Result<_>>()?;
             for array in rows.to_arrays() {
@@ -68,7 +71,6 @@ impl Sorter {
         Ok(())
     }
 
-    /// Without a column of partitions, all rows are in partition 0.
     pub fn finish(mut self) -> Result<Vec<Sorted>> {
         self.cut(false)?;
         let sorted = |(partition, runs)| Sorted {
@@ -88,7 +90,7 @@ impl Sorter {
         let mut rest = Some(rows);
         while let Some(rows) = &rest {
             let numbers = self.partition.map(|column| rows.integers(column));
-            let number = numbers.map_or(0, |numbers| numbers[0]);
+            let number = numbers.map_or(UNPARTITIONED, |numbers| numbers[0]);
             let len = numbers.map_or(rows.len(), |all| all.partition_point(|&n| n == number));
             let Some(run) = Rows::take_front(&mut rest, len) else { break };
             let run = sort_by(run, self.key)?;

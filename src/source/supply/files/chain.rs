@@ -109,7 +109,7 @@ impl Chain {
             bookmark.skipped += *skipped;
             Default::default()
         });
-        let Some(conformed) = conformed else {
+        let Some(mut conformed) = conformed else {
             mark.is_finished = true;
             let counted = self.scanning.take().map_or(0, |scanning| scanning.bytes_counted);
             bytes_read.fetch_add(len.saturating_sub(counted), Ordering::Relaxed);
@@ -117,6 +117,10 @@ impl Chain {
             return Ok(None);
         };
         mark.line = conformed.last_place.map_or(mark.line, |place| file_and_line(place).1);
+        if mark.rows > 0 && self.dataset.counts_offsets(&task.entry) {
+            self.dataset.shift_offsets(&mut conformed.rows, mark.rows)?;
+        }
+        mark.rows += conformed.rows.len() as u64 + conformed.rejects.total();
         Ok(Some(tally.admit(conformed)))
     }
 
@@ -173,7 +177,7 @@ impl Feed for Chain {
 impl Task {
     fn open(self, dataset: &Arc<Dataset>, batch_size: usize) -> Result<Opened> {
         let file = DataFile::open(&self.entry, &dataset.options)?;
-        let (row_groups, skipped) = dataset.groups_in_range(&file)?.unzip();
+        let (row_groups, skipped) = dataset.groups_in_range(&self.entry, &file)?.unzip();
         let rows: usize = file.parquet().map_or(0, |file| file.row_counts().iter().sum());
         let is_skipped = row_groups.as_ref().is_some_and(Vec::is_empty);
         let request = Request {

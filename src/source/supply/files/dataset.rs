@@ -3,22 +3,27 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use arrow::datatypes::Fields;
+use arrow::array::Int64Array;
+use arrow::compute::kernels::numeric::add_wrapping;
+use arrow::datatypes::{DataType, Fields};
+use itertools::Itertools;
 
 use crate::error::{Error, Result};
+use crate::source::archive::{Archive, Layout, Path, Segment};
 use crate::source::bindings::{Listing, Order};
 use crate::source::conform::nested::slot_of;
 use crate::source::conform::{Clock, Conformed, Conformer, Spelling};
 use crate::source::format::{Columns, DataFile, Format, ReadOptions};
 use crate::source::location::Entry;
 use crate::source::rows::Stored;
-use crate::source::{Bindings, SourceSpec, TimeRange};
+use crate::source::{Bindings, Origin, Rows, SourceSpec, TimeRange};
 
 pub(super) struct Dataset {
     pub source: String,
-    location: String,
+    pub location: String,
     pub options: ReadOptions,
     pub conformer: Conformer,
+    pub archive: Option<Archive>,
     pub columns: Columns,
     /// Rows before this may be left unread.
     pub from: Option<i64>,
@@ -38,22 +43,37 @@ impl Dataset {
         bindings: &Bindings,
         range: TimeRange,
     ) -> Result<(Self, Vec<Entry>)> {
-        let options = bindings.reading(&spec.names())?.format;
-        let entries = listing.entries.to_vec();
-        let first = DataFile::open(&entries[0], &options)?;
-        let fields = match &listing.inferred {
-            Some(inferred) if first.is_text() => inferred.fields().clone(),
-            _ => first.schema()?.fields().clone(),
+        let reading = bindings.reading(&spec.names())?;
+        let (layout, stored) = Layout::recognise(listing, &reading, &spec.names())?;
+        let entries: Vec<_> = match layout.as_ref().and_then(|layout| layout.segments.as_ref()) {
+            Some(segments) => segments.iter().map(|segment| segment.entry.clone()).collect(),
+            None => listing.entries.to_vec(),
         };
+        let options = reading.format;
+        let first = DataFile::open(&entries[0], &options)?;
+        // Of what an envelope holds, only the declared columns are taken out.
+        let (fields, loose) = match layout.as_ref().and_then(|layout| layout.value.as_ref()) {
+            Some(Path { data_type: DataType::Struct(fields), .. }) => {
+                (fields.clone(), Fields::empty())
+            }
+            Some(_) => (Fields::empty(), Fields::empty()),
+            None => (stored.clone(), stored),
+        };
+        let has_record_time = layout.as_ref().is_some_and(|layout| layout.timestamp.is_some());
+        let clock = Clock::choose(spec, &loose, has_record_time)?;
         let conformer =
-            Conformer::new(spec, Clock::choose(spec, &fields, false)?, bindings.itemize);
-        let conformer = conformer.sorted_by(order.column(), spec, &fields);
-        let wanted = conformer.wanted();
+            Conformer::new(spec, clock, bindings.itemize).sorted_by(order.column(), spec, &loose);
+        let mut wanted = conformer.wanted();
+        let archive = layout.map(|layout| Archive::new(layout, spec, &wanted));
+        if let Some(archive) = &archive {
+            wanted = archive.wanted(wanted);
+        }
         let dataset = Self {
             source: spec.name.clone(),
             location: listing.location.clone(),
             options,
             conformer,
+            archive,
             columns: Columns::Chosen(Arc::new(move |name| slot_of(&wanted, name))),
             from: range.from.filter(|_| !spec.is_table),
             is_text: first.is_text(),
@@ -63,7 +83,10 @@ impl Dataset {
         };
         dataset.conformer.sight(&dataset.fields);
         // Any line of JSON may bring a new field, so only the end can tell that none does.
-        if first.format() != Format::JsonLines && !dataset.fields.is_empty() {
+        if dataset.archive.is_none()
+            && first.format() != Format::JsonLines
+            && !dataset.fields.is_empty()
+        {
             for entry in entries[1..].iter().rev() {
                 if dataset.conformer.unseen().is_some() {
                     dataset
@@ -82,6 +105,30 @@ impl Dataset {
         missing.map_or(Ok(()), |column| Err(column.missing_from(&self.location, &self.fields)))
     }
 
+    pub fn layout(&self) -> Option<&Layout> {
+        Some(&self.archive.as_ref()?.layout)
+    }
+
+    pub fn segment(&self, entry: &Entry) -> Option<&Segment> {
+        self.archive.as_ref()?.segment(entry)
+    }
+
+    /// Whether the offsets in `entry` are only its first, plus the rows before each.
+    pub fn counts_offsets(&self, entry: &Entry) -> bool {
+        let has_column = self.layout().is_some_and(|layout| layout.offset.is_some());
+        self.segment(entry).is_some_and(|segment| segment.is_tombstones || !has_column)
+    }
+
+    /// Adds the file's `earlier` rows to offsets that were counted within a chunk.
+    pub fn shift_offsets(&self, rows: &mut Rows, earlier: u64) -> Result<()> {
+        let declared = self.conformer.columns().iter().positions(|c| c.origin == Origin::Offset);
+        for index in declared.chain([rows.columns.len() - 1]) {
+            rows.columns[index] =
+                add_wrapping(&rows.columns[index], &Int64Array::new_scalar(earlier as i64))?;
+        }
+        Ok(())
+    }
+
     /// What turns the chunks of `file` into rows, on any thread.
     pub fn conformer_of(
         self: &Arc<Self>,
@@ -94,8 +141,18 @@ impl Dataset {
             is_inferred: file.is_text() && self.is_inferred,
         };
         let (dataset, name) = (self.clone(), entry.name.clone());
+        let around =
+            self.archive.as_ref().map(|archive| archive.surroundings(entry, &self.options));
+        let around = around.transpose()?;
+        let conform = move |stored| {
+            let (stored, carried) = match dataset.archive.as_ref().zip(around.as_ref()) {
+                Some((archive, around)) => archive.unwrap(stored, around)?,
+                None => (stored, Vec::new()),
+            };
+            dataset.conformer.conform(stored, spelling, carried)
+        };
         Ok(move |stored| {
-            dataset.conformer.conform(stored, spelling, Vec::new()).map_err(|error| match error {
+            conform(stored).map_err(|error| match error {
                 Error::Invalid(why) => Error::Invalid(format!("{name}, {why}")),
                 Error::Failed(why) => Error::Failed(format!("{name}: {why}")),
                 other => other,

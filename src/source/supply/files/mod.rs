@@ -16,9 +16,10 @@ use indexmap::IndexMap;
 pub(in crate::source) use schema::infer_schema;
 
 use super::Supply;
-use crate::dataflow::{Runtime, snapshot};
+use crate::dataflow::{Reason, Runtime, snapshot};
 use crate::error::Result;
 use crate::source::bindings::Order;
+use crate::source::bookmark::{PartitionMark, changed};
 use crate::source::conform::Clock;
 use crate::source::location::Entry;
 use crate::source::order::Feed;
@@ -98,16 +99,20 @@ impl Supply for Files {
     fn resume(&mut self, saved: &[u8], _: &mut [Tally]) -> Result<()> {
         let (column, identities): (Option<&str>, _) = snapshot::from_bytes(saved)?;
         if column != self.order.column() {
-            return Err(crate::source::bookmark::changed("--order-by", "has changed"));
+            return Err(changed("--order-by", "has changed"));
         }
         let entries = std::mem::take(&mut self.entries).into_values().collect();
-        self.entries = self.identities.recognise(identities, entries, self.is_plain())?;
+        self.entries = self.identities.recognise(
+            identities,
+            entries,
+            self.is_plain() || self.order == Order::Stored,
+        )?;
         self.is_resumed = true;
         Ok(())
     }
 
     fn is_plain(&self) -> bool {
-        true
+        !self.dataset.layout().is_some_and(|layout| layout.states_order())
     }
 
     fn guesses_order(&self) -> bool {
@@ -131,6 +136,47 @@ impl Supply for Files {
         let skipped = (skipped > 0).then(|| {
             format!("{skipped} rows of {source} were too early for --from, and were not read")
         });
-        skipped.into_iter().collect()
+        self.archive_notes(&tallies[self.index]).into_iter().chain(skipped).collect()
+    }
+}
+
+impl Files {
+    fn archive_notes(&self, tally: &Tally) -> Vec<String> {
+        let (source, partitions) = (&self.dataset.source, &tally.bookmark.partitions);
+        let Some(layout) = self.dataset.layout().filter(|_| !partitions.is_empty()) else {
+            return Vec::new();
+        };
+        let plural = if partitions.len() == 1 { "" } else { "s" };
+        let mut notes = vec![format!(
+            "{source} was read as {}, of {} partition{plural}",
+            layout.writer,
+            partitions.len()
+        )];
+        let is_counted = partitions.values().any(|partition| partition.reached.len() > 1);
+        if is_counted {
+            notes.push(format!(
+                "a partition of {source} lies in several folders, whose rows have no offsets, so \
+                 their order across folders is an estimate"
+            ));
+        }
+        // A row that was dropped or skipped never reached its partition, but was not missing.
+        let unseen = tally.rejects.total() - tally.rejects.counts[Reason::Duplicate as usize];
+        let missing =
+            partitions.values().map(PartitionMark::missing_offsets).fold(0, u64::saturating_add);
+        if missing > unseen && tally.bookmark.skipped == 0 {
+            let gap =
+                partitions.iter().find_map(|(number, seen)| Some((number, *seen.gaps.first()?)));
+            let example =
+                gap.filter(|_| unseen == 0 && !is_counted).map(|(number, (before, after))| {
+                    format!(", first between {before} and {after} of partition {number}")
+                });
+            notes.push(format!(
+                "{source} has gaps: {} offsets are missing{}. Compaction and transactions leave \
+                 gaps, and so does a lost file",
+                missing - unseen,
+                example.unwrap_or_default()
+            ));
+        }
+        notes
     }
 }

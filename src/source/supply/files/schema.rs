@@ -3,8 +3,9 @@
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
-use crate::error::{Error, Result};
-use crate::source::bindings::Reading;
+use crate::error::Result;
+use crate::source::archive::Layout;
+use crate::source::bindings::{Listing, Reading};
 use crate::source::conform::sql_schema;
 use crate::source::format::DataFile;
 use crate::source::location::Entry;
@@ -12,10 +13,22 @@ use crate::source::location::Entry;
 /// How many files are looked at: the first, the last, and others evenly between.
 const SAMPLED_FILES: usize = 64;
 
-pub(in crate::source) fn infer_schema(entries: &[Entry], reading: &Reading) -> Result<SchemaRef> {
-    let sampled = (0..SAMPLED_FILES).map(|n| n * (entries.len() - 1) / (SAMPLED_FILES - 1)).dedup();
-    let fields = |index: usize| {
-        Ok::<_, Error>(DataFile::open(&entries[index], &reading.format)?.schema()?.fields().clone())
+pub(in crate::source) fn infer_schema(
+    listing: &Listing,
+    reading: &Reading,
+    names: &[&str],
+) -> Result<SchemaRef> {
+    let (layout, first) = Layout::recognise(listing, reading, names)?;
+    let entries: Vec<&Entry> = match layout.as_ref().and_then(|layout| layout.segments.as_ref()) {
+        Some(segments) => segments.iter().filter(|s| !s.is_tombstones).map(|s| &s.entry).collect(),
+        None => listing.entries.iter().collect(),
     };
-    Ok(sql_schema(sampled.map(fields).collect::<Result<Vec<_>>>()?))
+    let last = entries.len().saturating_sub(1);
+    let sampled = (0..SAMPLED_FILES).map(|n| n * last / (SAMPLED_FILES - 1)).dedup();
+    let fields = |index: usize| match &layout {
+        Some(layout) => layout.value_fields(entries[index], &reading.format),
+        None if index == 0 => Ok(first.clone()),
+        None => Ok(DataFile::open(entries[index], &reading.format)?.schema()?.fields().clone()),
+    };
+    Ok(sql_schema(sampled.take(entries.len()).map(fields).collect::<Result<Vec<_>>>()?))
 }
