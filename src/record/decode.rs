@@ -293,7 +293,7 @@ fn metadata(
         (Origin::Headers, DataType::List(element)) => {
             let DataType::Struct(fields) = element.data_type() else { return Err(not_headers()) };
             let headers = || records.iter().flat_map(|record| record.headers);
-            let keys = StringArray::from_iter_values(headers().map(|header| &header.key));
+            let keys = StringArray::from_iter(headers().map(|header| Some(&header.key)));
             let values = BinaryArray::from_iter(headers().map(|header| header.value.as_ref()));
             let pairs =
                 StructArray::try_new(fields.clone(), vec![Arc::new(keys), Arc::new(values)], None)?;

@@ -1,9 +1,9 @@
 //! Walks JSON text one level at a time, leaving the values beneath as text.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fmt;
 
+use indexmap::IndexMap;
 use serde::de::{Deserializer as _, MapAccess, SeqAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
@@ -34,7 +34,7 @@ pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
 
 /// Any JSON value as a STRING column holds it.
 ///
-/// As in `KsqlJsonDeserializer`, an object is compact JSON with sorted names, while an array is
+/// As in `KsqlJsonDeserializer`, an object is compact JSON, while an array is
 /// written like `[a, b]`, without quotes.
 pub(super) fn to_text(json: &str) -> Cow<'_, str> {
     to_text_at(json, 0)
@@ -55,9 +55,9 @@ fn to_text_at(json: &str, depth: usize) -> Cow<'_, str> {
 fn compact(json: &str, depth: usize) -> Cow<'_, str> {
     match json.as_bytes().first() {
         Some(b'{') if depth < MAX_REWRITE_DEPTH => {
-            let mut sorted = BTreeMap::new();
-            fields(json, |name, value| drop(sorted.insert(name, value)));
-            let parts = sorted.into_iter().map(|(name, value)| {
+            let mut distinct = IndexMap::new();
+            fields(json, |name, value| _ = distinct.insert(name, value));
+            let parts = distinct.into_iter().map(|(name, value)| {
                 format!("{}:{}", serde_json::Value::from(name), compact(value, depth + 1))
             });
             format!("{{{}}}", parts.collect::<Vec<_>>().join(",")).into()

@@ -20,6 +20,9 @@ impl fmt::Display for JavaDouble {
             f.write_str(if value < 0.0 { "-Infinity" } else { "Infinity" })
         } else if value.is_nan() || value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
             write!(f, "{value:?}")
+        } else if value.is_subnormal() && !format!("{value:E}").contains('.') {
+            // Java gives at least two digits, and down here the second need not be 0.
+            write!(f, "{value:.1E}")
         } else {
             write!(WithFraction { out: f, has_point: false }, "{value:E}")
         }
@@ -55,6 +58,7 @@ mod tests {
             (1e7, "1.0E7"),
             (0.001, "0.001"),
             (-0.000_25, "-2.5E-4"),
+            (5e-324, "4.9E-324"),
             (-0.0, "-0.0"),
             (f64::NAN, "NaN"),
             (f64::NEG_INFINITY, "-Infinity"),
