@@ -1,11 +1,11 @@
-//! The rows that a result leaves out, whatever its query says.
+//! The rows that are left out whatever a query says.
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{Int64Type, SchemaRef};
 
 use super::stateless;
@@ -14,6 +14,8 @@ use crate::error::Result;
 
 #[derive(Debug)]
 pub(crate) enum Trim {
+    /// A table's rows that have NULL in all of these key columns.
+    Keyless(Vec<usize>),
     /// A stream's tombstones, which have no row to show.
     Tombstones,
     /// `--from` and `--to`: the rows whose WINDOWSTART, or else ROWTIME, is outside `range`.
@@ -22,14 +24,24 @@ pub(crate) enum Trim {
 
 impl Trim {
     fn apply(&self, batch: Batch, ledger: &Ledger) -> Result<Batch> {
+        let drop_unless = |keep: BooleanBuffer, reason, detail: &str| {
+            for row in (!&keep).set_indices() {
+                ledger.drop_row(reason, batch.positions[row], || detail.into());
+            }
+            batch.filter(keep)
+        };
         match (self, &batch.deleted) {
+            (Self::Keyless(keys), _) => {
+                let nulls = keys.iter().map(|&key| batch.columns[key].logical_nulls());
+                let valid = nulls.map(|nulls| nulls.map(NullBuffer::into_inner));
+                match valid.reduce(|a, b| Some(&a? | &b?)).flatten() {
+                    Some(keyed) => drop_unless(keyed, Reason::NullKey, "its primary key is NULL"),
+                    None => Ok(batch),
+                }
+            }
             (Self::Tombstones, None) => Ok(batch),
             (Self::Tombstones, Some(deleted)) => {
-                for row in deleted.set_indices() {
-                    let detail = || "a stream's tombstone has no row to show".into();
-                    ledger.drop_row(Reason::Tombstone, batch.positions[row], detail);
-                }
-                batch.filter(!deleted)
+                drop_unless(!deleted, Reason::Tombstone, "a stream's tombstone has no row to show")
             }
             (Self::Outside { window_start, range }, _) => {
                 let starts =
@@ -65,6 +77,7 @@ impl Operator for Trim {
 impl fmt::Display for Trim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Keyless(_) => "leaves out rows with no key",
             Self::Tombstones => "leaves out tombstones",
             Self::Outside { window_start: Some(_), .. } => "keeps a range of WINDOWSTART",
             Self::Outside { window_start: None, .. } => "keeps a range of ROWTIME",

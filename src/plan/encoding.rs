@@ -69,7 +69,8 @@ pub(super) fn encoding(
         }
     })?;
     let wrap_single_value = wraps.unwrap_or(wraps_by_default || value == Format::Protobuf);
-    Ok(Encoding { key, value, wrap_single_value })
+    let always_keyed = inherited.is_some_and(|source| source.always_keyed);
+    Ok(Encoding { key, value, wrap_single_value, always_keyed })
 }
 
 /// The format of the `KEY` or the `VALUE`.

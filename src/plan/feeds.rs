@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::Inputs;
 use super::catalog::{Catalog, InsertedRow, Relation};
-use super::logical::{Column, Definition, Graph, Op, Reading, StepId};
+use super::logical::{Column, Definition, Graph, Op, Reading, StepId, ids};
 use crate::error::Result;
 use crate::operators::Projected;
 use crate::record::Format;
@@ -50,6 +50,10 @@ pub(super) fn connect(catalog: &Catalog, inputs: &dyn Inputs, graph: &mut Graph)
                 0,
                 graph.add(Op::Source { relation: index, columns, has_stated_time }, Vec::new()),
             );
+        }
+        if relation.rows.is_table() && relation.declaration.is_some() {
+            let changes = graph.add(Op::Merge, feeds);
+            feeds = vec![graph.add(Op::SkipKeyless(ids(&relation.rows.keys)), vec![changes])];
         }
         graph.steps[relation.rows.step].inputs = feeds;
     }

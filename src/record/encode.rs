@@ -8,7 +8,7 @@ use crate::error::Result;
 /// Writes the keys, or the values, of one batch as ksqlDB's serializers do.
 pub(crate) struct Encoder<'a> {
     layout: Layout<'a>,
-    /// The columns of a key, which is null when they all are.
+    /// The columns of a key that is null when they all are.
     key_columns: Vec<Render<'a>>,
 }
 
@@ -21,7 +21,8 @@ enum Layout<'a> {
 impl<'a> Encoder<'a> {
     pub fn keys(encoding: &Encoding, names: &[String], columns: &'a [ArrayRef]) -> Result<Self> {
         let layout = Layout::new(encoding.key, false, names, columns)?;
-        Ok(Self { layout, key_columns: renders(columns)? })
+        let may_be_null = columns.len() == 1 || !encoding.always_keyed;
+        Ok(Self { layout, key_columns: if may_be_null { renders(columns)? } else { Vec::new() } })
     }
 
     pub fn values(encoding: &Encoding, names: &[String], columns: &'a [ArrayRef]) -> Result<Self> {

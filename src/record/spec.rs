@@ -9,6 +9,9 @@ pub(crate) struct Encoding {
     pub value: Format,
     /// Whether a lone value column is written as an object's field rather than bare.
     pub wrap_single_value: bool,
+    /// Whether a key whose several columns are all NULL is written out, as after PARTITION BY,
+    /// rather than standing for a record with no key.
+    pub always_keyed: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -9,7 +9,7 @@ fn column(name: &str, data_type: DataType, origin: Origin) -> SourceColumn {
 }
 
 fn encoding(format: Format, wrap_single_value: bool) -> Encoding {
-    Encoding { key: format, value: format, wrap_single_value }
+    Encoding { key: format, value: format, wrap_single_value, always_keyed: false }
 }
 
 fn logical(json: &str) -> Payload<'_> {
@@ -44,7 +44,7 @@ fn json_is_coerced_to_the_declared_type() {
         (decimal(30, 12), "123456789012345678.90123456789", "123456789012345678.901234567890"),
         (decimal(50, 2), r#""25E-1""#, "2.50"),
         (Utf8, "7.50", r#""7.50""#),
-        (Utf8, r#"[1, "x", {"b": [2, 3], "a": null}]"#, r#""[1, x, {\"a\":null,\"b\":[2,3]}]""#),
+        (Utf8, r#"[1, "x", {"b": [2, 3], "a": null}]"#, r#""[1, x, {\"b\":[2,3],\"a\":null}]""#),
         (Binary, r#""aGk""#, r#""aGk=""#),
         (map(Int32, array(Int32)), r#"{"7": [1], "8": null, "7": []}"#, r#"{"7":[],"8":null}"#),
         (

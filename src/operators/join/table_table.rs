@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::{Join, JoinKind, LEFT, Pairs, RIGHT, by_side};
+use super::{Join, LEFT, Pairs, RIGHT, by_side};
 use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime, snapshot};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::operators::keyed::{
     self, Arrivals, Context, Keyed, Ranked, Shard, Stamped, merge_order,
 };
@@ -17,7 +17,7 @@ use crate::state::{Keys, NO_ROW, Table};
 use crate::time::Watermark;
 
 /// A change on one side meets the other side's current row, and takes the later of their times.
-/// The output ends with the key, which even tombstones have.
+/// The output ends with the key, which even tombstones have. A FULL join has no further condition.
 #[derive(Debug)]
 pub(crate) struct TableJoin {
     pub join: Join,
@@ -143,11 +143,6 @@ impl Operator for TableJoin {
         ledger: Ledger,
         runtime: &Runtime,
     ) -> Result<Box<dyn Core>> {
-        if self.join.kind == JoinKind::Full && self.join.condition.is_some() {
-            let why = "a FULL JOIN of tables can match only on their keys, or it would have two rows \
-                       for one key; move the other conditions to WHERE";
-            return Err(Error::Invalid(why.into()));
-        }
         keyed::start(self, inputs, ledger, runtime)
     }
 }

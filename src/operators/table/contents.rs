@@ -5,19 +5,21 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, UInt64Array};
-use arrow::datatypes::{DataType, SchemaRef, UInt64Type};
+use arrow::datatypes::{DataType, Int64Type, SchemaRef, UInt64Type};
 use serde::{Deserialize, Serialize};
 
 use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Runtime, snapshot};
 use crate::error::Result;
-use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
+use crate::operators::keyed::{self, Arrivals, Context, Keyed, Rank, Ranked, Shard, Stamped};
 use crate::state::{Keys, Table};
 use crate::time::Watermark;
 
-/// Gives each key's last row at the end of input, in the order those rows arrived.
+/// Gives each key's last row at the end of input, in the order those rows arrived, window by window.
 #[derive(Debug)]
 pub(crate) struct FinalContents {
     pub keys: Vec<usize>,
+    /// WINDOWSTART and WINDOWEND, if the table is windowed.
+    pub bounds: Vec<usize>,
 }
 
 struct ContentsShard {
@@ -26,8 +28,8 @@ struct ContentsShard {
     /// A stored row is its ordinal, then the input's columns.
     types: Vec<DataType>,
     state: State,
-    /// The ordinals and ids of the rows still to give, the next one last.
-    remaining: Vec<(u64, u64)>,
+    /// The ranks and ids of the rows still to give, the next one last.
+    remaining: Vec<(Rank, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,15 +45,25 @@ impl Shard for ContentsShard {
         let codes = keys.encode(&changes.select(&self.operator.keys), changes.len())?;
         changes.columns.insert(0, Arc::new(UInt64Array::new(changes.positions.clone(), None)));
         let ids = table.stage(&codes, &changes, &Vec::from_iter(0..self.types.len()))?;
-        codes.iter().zip(ids).for_each(|(&code, id)| drop(table.set(code, id)));
+        codes.iter().zip(ids).for_each(|(&code, id)| _ = table.set(code, id));
         Ok(())
     }
 
     fn finish(&mut self, _: AtEnd) -> Result<()> {
         let ids: Vec<u64> = self.state.table.ids().collect();
-        let arrived = self.state.table.gather(&ids, &self.types[..1])?;
-        let arrived = arrived[0].as_primitive::<UInt64Type>().values();
-        self.remaining = arrived.iter().copied().zip(ids).collect();
+        let bounds = &self.operator.bounds;
+        let width = bounds.iter().max().map_or(1, |last| last + 2);
+        let columns = self.state.table.gather(&ids, &self.types[..width])?;
+        let arrived = columns[0].as_primitive::<UInt64Type>().values();
+        let [starts, ends] = [0, 1].map(|which| {
+            bounds.get(which).map(|index| columns[index + 1].as_primitive::<Int64Type>())
+        });
+        let rank = |row: usize| {
+            let [start, end] =
+                [starts, ends].map(|bound| bound.map_or(0, |bound| bound.value(row)));
+            (end, start, arrived[row])
+        };
+        self.remaining = (0..ids.len()).map(rank).zip(ids).collect();
         self.remaining.sort_unstable_by(|a, b| b.cmp(a));
         Ok(())
     }
@@ -59,8 +71,7 @@ impl Shard for ContentsShard {
     fn pull(&mut self) -> Result<Option<Ranked>> {
         let rest = self.remaining.len().saturating_sub(self.batch_size);
         let rows = self.remaining.drain(rest..).rev();
-        let (ranks, ids): (Vec<_>, Vec<_>) =
-            rows.map(|(arrived, id)| ((0, 0, arrived), id)).unzip();
+        let (ranks, ids): (Vec<_>, Vec<_>) = rows.unzip();
         if ids.is_empty() {
             return Ok(None);
         }

@@ -26,6 +26,9 @@ pub(crate) struct TableFilter {
     /// For a windowed table, whose keys can be forgotten: the WINDOWEND column, and how long after
     /// it, by the largest ROWTIME seen here, a window can still change.
     pub expiry: Option<(usize, i64)>,
+    /// HAVING over sessions: `KStreamSessionWindowAggregate` gives a session's row with no old row,
+    /// so one that fails never becomes a tombstone.
+    pub rows_are_new: bool,
 }
 
 struct FilterShard {
@@ -45,7 +48,7 @@ struct State {
 
 impl Shard for FilterShard {
     fn push(&mut self, mut inputs: Vec<Batch>, _: Arc<Stamped>) -> Result<()> {
-        let TableFilter { predicate, keys: key_columns, expiry } = &*self.operator;
+        let TableFilter { predicate, keys: key_columns, expiry, rows_are_new } = &*self.operator;
         let (State { keys, passing, latest }, rows) = (&mut self.state, inputs.remove(0));
         if keys.is_crowded(0) {
             passing.retain(|_, expires| *expires >= *latest);
@@ -64,7 +67,8 @@ impl Shard for FilterShard {
             expiry.map(|(end, after)| (rows.columns[end].as_primitive::<Int64Type>(), after));
         let keep = BooleanBuffer::collect_bool(rows.len(), |row| {
             if !passes.value(row) {
-                return passing.remove(&codes[row]).is_some();
+                let passed = passing.remove(&codes[row]).is_some();
+                return passed && (!rows_are_new || rows.is_deleted(row));
             }
             let expires =
                 ends.map_or(i64::MAX, |(ends, after)| ends.value(row).saturating_add(after));

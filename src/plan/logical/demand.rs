@@ -76,7 +76,9 @@ fn of_input(op: &Op, mut wanted: Demand) -> Demand {
             };
             aggregation.keys.iter().chain(arguments).chain(besides).copied().collect()
         }
-        Op::Settle { keys, .. } | Op::FinalContents(keys) => keys.clone(),
+        Op::Settle { keys, .. } | Op::FinalContents { keys, .. } | Op::SkipKeyless(keys) => {
+            keys.clone()
+        }
         Op::TimeRange(column, _) => vec![column.unwrap_or(ROWTIME)],
         // The ROWTIME that a named result gains is no reason to refuse a source that has none.
         Op::Output(columns) => {

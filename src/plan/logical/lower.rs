@@ -137,10 +137,10 @@ impl Lowering<'_> {
             &Op::Filter { ref predicate, keep_tombstones } => {
                 self.over(input, Filter { predicate: input.expression(predicate), keep_tombstones })
             }
-            Op::TableFilter { predicate, keys, expiry } => {
+            &Op::TableFilter { ref predicate, ref keys, expiry, rows_are_new } => {
                 let (predicate, keys) = (input.expression(predicate), input.all(keys));
                 let expiry = expiry.map(|(end, open_ms)| (input.position(end), open_ms));
-                self.over(input, TableFilter { predicate, keys, expiry })
+                self.over(input, TableFilter { predicate, keys, expiry, rows_are_new })
             }
             Op::Explode(calls) => {
                 let moved = |(_, call): &(_, TableCall)| TableCall {
@@ -158,15 +158,19 @@ impl Lowering<'_> {
             }
             Op::Aggregate(aggregation) => self.aggregate(input, aggregation),
             Op::Join(joining) => self.join([input, inputs[1]], joining),
-            Op::FinalContents(keys) => {
+            Op::FinalContents { keys, bounds } => {
                 let stored = keys.iter().chain(&self.wanted).copied().unique().collect_vec();
                 let input = self.only(input, &stored);
-                self.over(&input, FinalContents { keys: input.all(keys) })
+                self.over(
+                    &input,
+                    FinalContents { keys: input.all(keys), bounds: input.all(bounds) },
+                )
             }
             Op::TimeRange(column, range) => {
                 let window_start = column.map(|id| input.position(id));
                 self.over(input, Trim::Outside { window_start, range: range.clone() })
             }
+            Op::SkipKeyless(keys) => self.over(input, Trim::Keyless(input.all(keys))),
             Op::SkipTombstones => self.over(input, Trim::Tombstones),
             Op::Output(columns) => {
                 let columns = columns.iter().map(|(name, of)| (name.clone(), input.projected(of)));

@@ -139,6 +139,7 @@ pub(super) enum Op {
         predicate: Expression,
         keys: Vec<ColumnId>,
         expiry: Option<(ColumnId, i64)>,
+        rows_are_new: bool,
     },
     Explode(Vec<(ColumnId, TableCall)>),
     Restamp(Stamp),
@@ -148,12 +149,16 @@ pub(super) enum Op {
     Settle {
         emit: Emit,
         keys: Vec<ColumnId>,
-        window_start: Option<Column>,
+        bounds: Vec<Column>,
     },
-    FinalContents(Vec<ColumnId>),
+    FinalContents {
+        keys: Vec<ColumnId>,
+        bounds: Vec<ColumnId>,
+    },
     /// By this column, or else by ROWTIME.
     TimeRange(Option<ColumnId>, Range<i64>),
     SkipTombstones,
+    SkipKeyless(Vec<ColumnId>),
     /// Exactly these columns, for a sink.
     Output(Vec<(String, Projected)>),
     Limit(usize),
@@ -264,13 +269,13 @@ impl Graph {
         rows.step = self.add(op, vec![rows.step]);
     }
 
-    /// WHERE or HAVING.
-    pub fn filter(&mut self, rows: &mut Rows, predicate: Expression) {
+    /// WHERE or HAVING. `rows_are_new` is as in [`crate::operators::TableFilter`].
+    pub fn filter(&mut self, rows: &mut Rows, predicate: Expression, rows_are_new: bool) {
         rows.has_tombstones = rows.is_table();
         let op = if rows.is_table() {
             let window = rows.window.as_ref();
             let expiry = window.and_then(|window| Some((window.bounds[1].id, window.open_ms?)));
-            Op::TableFilter { predicate, keys: rows.identity(), expiry }
+            Op::TableFilter { predicate, keys: rows.identity(), expiry, rows_are_new }
         } else {
             Op::Filter { predicate, keep_tombstones: false }
         };
@@ -279,8 +284,10 @@ impl Graph {
 
     /// Turns a table's changes into its final rows.
     pub fn final_rows(&mut self, rows: &mut Rows, emit: Emit) {
-        let window_start = rows.bounds().first().cloned();
-        self.apply(rows, Op::Settle { emit, keys: rows.identity(), window_start });
+        self.apply(
+            rows,
+            Op::Settle { emit, keys: rows.identity(), bounds: rows.bounds().to_vec() },
+        );
         rows.has_tombstones = false;
     }
 

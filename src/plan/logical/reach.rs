@@ -44,8 +44,8 @@ impl Need {
                 ALL
             }
             Op::Merge | Op::Topic | Op::Extend(_) | Op::Filter { .. } | Op::Explode(_) => self,
-            Op::SkipTombstones => self,
-            Op::TableFilter { .. } | Op::FinalContents(_) if self.by.is_some() => self,
+            Op::SkipTombstones | Op::SkipKeyless(_) => self,
+            Op::TableFilter { .. } | Op::FinalContents { .. } if self.by.is_some() => self,
             Op::Aggregate(aggregation) => match &aggregation.over {
                 Over::Windows { windows: Windows::Time(windows), .. }
                     if self.by.is_some() || aggregation.emit == Emit::Rollup =>

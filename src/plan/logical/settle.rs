@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{ColumnId, Graph, Op, Over, Stamp, Step, StepId, Windows};
+use super::{Graph, Op, Over, Stamp, Step, StepId, Windows, ids};
 use crate::operators::{Emit, StreamTime};
 
 /// The step that gives a step's final rows: as contents, or (`true`) for a window over them.
@@ -17,15 +17,16 @@ impl Graph {
             let Step { op, inputs, owner } = &mut self.steps[id];
             let tickless = inputs.iter().any(|&input| without_ticks[input]);
             match op {
-                Op::Settle { emit, keys, window_start } => {
-                    let (emit, keys, start) = (*emit, keys.clone(), window_start.clone());
+                Op::Settle { emit, keys, bounds } => {
+                    let (emit, keys, bounds) = (*emit, keys.clone(), bounds.clone());
                     let input = inputs[0];
                     self.owner = owner.clone();
                     let direct = self.reaggregated(input, emit, &mut settled);
                     without_ticks[id] = direct.is_none();
                     let rows = direct.unwrap_or_else(|| {
-                        let contents = self.collected(input, keys);
-                        let start = start.filter(|_| emit == Emit::Rollup);
+                        let contents =
+                            self.add(Op::FinalContents { keys, bounds: ids(&bounds) }, vec![input]);
+                        let start = bounds.into_iter().next().filter(|_| emit == Emit::Rollup);
                         let restamp = start.map(|start| {
                             Op::Restamp(Stamp { column: start, unit: None, format: None })
                         });
@@ -44,10 +45,6 @@ impl Graph {
                 _ => without_ticks[id] = tickless,
             }
         }
-    }
-
-    fn collected(&mut self, changes: StepId, keys: Vec<ColumnId>) -> StepId {
-        self.add(Op::FinalContents(keys), vec![changes])
     }
 
     /// A copy of the steps from `top` down to an aggregate, which is told to `emit` final rows.

@@ -15,7 +15,7 @@ use crate::operators::{Emit, Projected};
 use crate::plan::expression::{Scope, bind, bind_condition};
 use crate::plan::logical::{Aggregation, Column, Definition, Graph, Op, Over, Rows, Window, ids};
 use crate::record::WindowKind;
-use crate::sql::ast::{Expr, ExprKind, Ident, Refinement, RelationKind, SelectItem};
+use crate::sql::ast::{Expr, ExprKind, Ident, Refinement, RelationKind};
 use crate::sql::{SqlError, SqlResult};
 
 /// What SELECT and HAVING see of a group: its key, its window, and aggregates of its rows.
@@ -104,11 +104,7 @@ impl Grouped<'_> {
 
 impl Planner<'_, '_> {
     pub(super) fn is_aggregation(&self) -> bool {
-        let selected = self.query.select.iter().filter_map(|item| match item {
-            SelectItem::Expr { expr, .. } | SelectItem::Fields(expr) => Some(expr),
-            SelectItem::Columns { .. } => None,
-        });
-        let mut parts = selected.chain(&self.query.having).flat_map(Expr::descendants);
+        let mut parts = self.query.selected().chain(&self.query.having).flat_map(Expr::descendants);
         !self.query.group_by.is_empty()
             || parts.any(|part| self.sources.aggregate_call(part).is_some())
     }
@@ -156,8 +152,8 @@ impl Planner<'_, '_> {
         };
         self.graph.apply(&mut input, Op::Extend(inputs));
         self.graph.apply(&mut input, Op::Aggregate(aggregation.into()));
-        let has_tombstones =
-            !is_final && matches!(window, Some(Window { kind: WindowKind::Session, .. }));
+        let is_sessions = matches!(window, Some(Window { kind: WindowKind::Session, .. }));
+        let has_tombstones = is_sessions && !is_final;
         let mut rows = Rows {
             step: input.step,
             kind: RelationKind::Table,
@@ -169,7 +165,7 @@ impl Planner<'_, '_> {
             Some(predicate) if is_final => {
                 self.graph.apply(&mut rows, Op::Filter { predicate, keep_tombstones: false });
             }
-            Some(predicate) => self.graph.filter(&mut rows, predicate),
+            Some(predicate) => self.graph.filter(&mut rows, predicate, is_sessions),
             None => {}
         }
         self.select(rows, &keys, items)

@@ -21,6 +21,8 @@ use crate::time::DEFAULT_GRACE_MS;
 struct Side {
     rows: Rows,
     keys: Vec<Key>,
+    /// Its topic's, if the script states them.
+    partitions: Option<u32>,
 }
 
 impl Planner<'_, '_> {
@@ -73,12 +75,6 @@ impl Planner<'_, '_> {
             self.context.beyond("a query can read a source only once", span);
         }
         let mut rows = relation.rows.clone();
-        if rows.is_table()
-            && rows.window.is_some()
-            && (self.persistent || self.query.window.is_some())
-        {
-            self.context.beyond("no persistent query or window can read a windowed table", span);
-        }
         let (mut definitions, mut renamed) = (Vec::new(), HashMap::new());
         self.sources.all.push(Source::new(written, relation, |column| {
             if self.query.joins.is_empty() {
@@ -96,7 +92,7 @@ impl Planner<'_, '_> {
         let key =
             |column: &Column| Key { column: column.clone(), forms: vec![canonical_column(column)] };
         let keys = rows.keys.iter().map(key).collect();
-        Ok((Side { rows, keys }, renamed.into_values().collect()))
+        Ok((Side { rows, keys, partitions: relation.partitions }, renamed.into_values().collect()))
     }
 
     fn join(
@@ -115,6 +111,16 @@ impl Planner<'_, '_> {
             equalities = on_primary_key(equalities, &right, &mut others, clause)?;
         }
         let method = self.method(&left, &right, &equalities, clause)?;
+        self.note_repartitioning([&left, &right], &equalities, &method, clause);
+        if let (Some(other), JoinType::Full, true) =
+            (others.first(), clause.kind, left.rows.is_table())
+        {
+            return Err(SqlError::new(
+                "a FULL JOIN of tables can match only on their keys",
+                other.span,
+            )
+            .with_help("a key could otherwise have two rows; move this condition to WHERE"));
+        }
 
         let mut definitions = [Vec::new(), Vec::new()];
         let mut lookup: [Vec<Column>; 2] = Default::default();
@@ -188,7 +194,7 @@ impl Planner<'_, '_> {
         rows.step = self.graph.add(Op::Join(joining.into()), sides.map(|side| side.step).to_vec());
         self.graph.apply(&mut rows, Op::Extend(coalesced));
         rows.keys = keys.iter().map(|key| key.column.clone()).collect();
-        Ok(Side { rows, keys })
+        Ok(Side { rows, keys, partitions: left.partitions })
     }
 
     fn method(
@@ -248,6 +254,32 @@ impl Planner<'_, '_> {
                 }
                 Ok(Method::ForeignKey { primary_key: left.rows.identity() })
             }
+        }
+    }
+
+    /// ksqlDB joins partition by partition, and cannot move windowed rows between them.
+    fn note_repartitioning(
+        &mut self,
+        [left, right]: [&Side; 2],
+        equalities: &[Equality],
+        method: &Method,
+        clause: &JoinClause,
+    ) {
+        let differ =
+            left.partitions.zip(right.partitions).is_some_and(|(left, right)| left != right);
+        if differ && !matches!(method, Method::ForeignKey { .. }) {
+            self.context.beyond("joined sources need the same number of PARTITIONS", clause.span);
+        }
+        let is_right_key =
+            |on: &Equality| right.keys.iter().any(|key| key.forms.contains(&on.forms[1]));
+        let on_keys = left.is_keyed_by(equalities) && equalities.iter().all(is_right_key);
+        if let Some((left, right)) = left.rows.window.as_ref().zip(right.rows.window.as_ref())
+            && (!on_keys || left.kind != right.kind)
+        {
+            self.context.beyond(
+                "windowed sources join only on their keys, in windows of one size",
+                clause.span,
+            );
         }
     }
 

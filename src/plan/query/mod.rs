@@ -7,6 +7,7 @@ mod aggregate;
 mod join;
 mod join_keys;
 mod names;
+mod portability;
 mod scope;
 mod select;
 mod window;
@@ -84,6 +85,7 @@ impl Planner<'_, '_> {
         let query = self.query;
         let aggregates = self.is_aggregation();
         self.check_clauses(aggregates)?;
+        self.note_extensions(relations);
         let (mut rows, mut keys) = self.joined(relations)?;
         if let Some(window) = query.window.as_ref().filter(|_| rows.is_table()) {
             if rows.window.is_none() {
@@ -100,7 +102,7 @@ impl Planner<'_, '_> {
             if rows.is_table() && query.window.is_some() {
                 self.graph.apply(&mut rows, Op::Filter { predicate, keep_tombstones: true });
             } else {
-                self.graph.filter(&mut rows, predicate);
+                self.graph.filter(&mut rows, predicate, false);
             }
         }
         if !query.partition_by.is_empty() {

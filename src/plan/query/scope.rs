@@ -50,7 +50,8 @@ impl Source {
         let keys = relation.rows.keys.iter().map(|key| (key, Role::Key));
         let values = relation.values().map(|value| (value, Role::Value));
         let bounds = relation.rows.bounds().iter().map(|bound| (bound, Role::Bound));
-        let pseudo = relation.coordinates().chain([&rowtime]).map(|each| (each, Role::Pseudo));
+        let pseudo =
+            [&rowtime].into_iter().chain(relation.coordinates()).map(|each| (each, Role::Pseudo));
         let mut columns = IndexMap::new();
         for (column, role) in keys.chain(bounds).chain(pseudo).chain(values) {
             let renamed = rename(column);

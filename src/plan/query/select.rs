@@ -9,6 +9,7 @@ use itertools::Itertools;
 use rowtime_udfs::types::sql_name;
 
 use super::names::{Names, claim};
+use super::portability::is_untyped;
 use super::scope::{Role, Source, Sources, canonical_column, reference};
 use super::{Key, Planner, Selection};
 use crate::expression::{Expression, TableCall};
@@ -90,10 +91,12 @@ impl Star<'_> {
     /// Keys come first. After PARTITION BY that is the new key, and the old one comes last.
     fn expand(&self, only: Option<&Source>, keys: &[Key]) -> Vec<(String, Expr)> {
         let (sources, partition_by) = (self.sources, &self.query.partition_by);
-        let mut order = vec![Role::Key, Role::Bound, Role::Value];
-        if !partition_by.is_empty() && !sources.is_join() {
-            order.reverse();
-        }
+        let mut order = match (partition_by.is_empty(), sources.is_join(), only) {
+            (false, false, _) => vec![Role::Value, Role::Bound, Role::Key],
+            // Once a join has prefixed them, `UserRepartitionNode` does not know the pseudocolumns.
+            (false, true, None) => vec![Role::Value, Role::Pseudo, Role::Bound, Role::Key],
+            _ => vec![Role::Key, Role::Bound, Role::Value],
+        };
         // In a topic the record's key has the window, but it can hold only one source's.
         order.retain(|role| *role != Role::Bound || !self.persistent || sources.is_join());
 
@@ -247,7 +250,7 @@ impl Planner<'_, '_> {
         for (index, Item { name, expr, value }) in items.iter().enumerate() {
             if PSEUDOCOLUMNS.contains(&name.as_str()) && !key_items.contains(&Some(index)) {
                 context.beyond(format!("{name} needs an alias"), expr.span);
-            } else if value.data_type().is_null() {
+            } else if is_untyped(value.data_type()) {
                 context.beyond("a NULL needs a CAST to give it a type", expr.span);
             }
         }

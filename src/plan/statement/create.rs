@@ -73,7 +73,8 @@ impl Script<'_> {
         let values = selection.values().cloned().collect_vec();
         let columns = [&selection.rows.keys[..], &values];
         let inherited = Some(&source.encoding);
-        let encoding = encoding(properties, inherited, columns, &mut self.context, name.span)?;
+        let mut encoding = encoding(properties, inherited, columns, &mut self.context, name.span)?;
+        encoding.always_keyed |= !query.partition_by.is_empty();
         let prefixed = || format!("{}{}", self.context.settings.topic_prefix, name.name);
         Ok(Relation {
             owner,

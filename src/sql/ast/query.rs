@@ -105,6 +105,21 @@ pub(crate) enum Refinement {
 }
 
 impl Query {
+    /// The expressions of its SELECT list.
+    pub fn selected(&self) -> impl Iterator<Item = &Expr> {
+        self.select.iter().filter_map(|item| match item {
+            SelectItem::Expr { expr, .. } | SelectItem::Fields(expr) => Some(expr),
+            SelectItem::Columns { .. } => None,
+        })
+    }
+
+    /// The expressions of all its clauses.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let conditions = self.joins.iter().map(|join| &join.on).chain(&self.filter);
+        let keys = self.group_by.iter().chain(&self.partition_by);
+        self.selected().chain(conditions).chain(keys).chain(&self.having)
+    }
+
     /// The streams and tables that it reads, in written order.
     pub fn relations(&self) -> impl Iterator<Item = &Relation> {
         [&self.from].into_iter().chain(self.joins.iter().map(|join| &join.right))
