@@ -1,5 +1,7 @@
 //! The integration tests, linked as one binary.
 mod bench;
 mod expressions;
+mod manual;
 mod samples;
+mod scripts;
 mod udfs_in_datafusion;
