@@ -47,10 +47,13 @@ pub(crate) struct Bindings {
 /// A location's files.
 #[derive(Clone)]
 pub(super) struct Listing {
+    /// With no secret in it.
     pub location: String,
     pub entries: Arc<[Entry]>,
     /// The columns that the planner was given, if it asked.
     pub inferred: Option<SchemaRef>,
+    /// On those columns' types.
+    pub notes: Vec<String>,
 }
 
 /// What `--order-by` says.
@@ -99,8 +102,8 @@ impl Bindings {
 
     fn infer(&self, location: &str, names: &[&str]) -> Result<SchemaRef> {
         let listing = self.list(location)?;
-        let schema = infer_schema(&listing, &self.reading(names)?, names)?;
-        let listing = Listing { inferred: Some(schema.clone()), ..listing };
+        let (schema, notes) = infer_schema(&listing, &self.reading(names)?, names)?;
+        let listing = Listing { inferred: Some(schema.clone()), notes, ..listing };
         self.listings.lock().insert(location.into(), listing);
         Ok(schema)
     }
@@ -110,7 +113,12 @@ impl Bindings {
             return Ok(listing.clone());
         }
         let entries = location::list(location)?.into();
-        Ok(Listing { location: location.into(), entries, inferred: None })
+        Ok(Listing {
+            location: location::without_secrets(location).into(),
+            entries,
+            inferred: None,
+            notes: Vec::new(),
+        })
     }
 
     /// What is bound to the source's name, or else to its topic, or else its `PATH`.

@@ -5,10 +5,21 @@ use std::iter::once;
 use itertools::Itertools;
 
 use super::Request;
+use super::input::Input;
 use super::scan::{Chunk, Chunks};
 use crate::dataflow::Runtime;
 use crate::error::Result;
+use crate::source::location::Seekable;
 use crate::source::parquet::ParquetFile;
+
+pub(super) fn open(input: &Input) -> Result<ParquetFile> {
+    match input.by_position()? {
+        Seekable::File(path) => ParquetFile::open(&path),
+        Seekable::Held(bytes) => ParquetFile::from_bytes(&*input.name, bytes),
+        #[cfg(feature = "cloud")]
+        Seekable::Remote(object) => ParquetFile::from_reader(&*input.name, object.blocks()),
+    }
+}
 
 /// With no `runtime`, the whole file is decoded at once, on this thread.
 pub(super) fn chunks(

@@ -23,11 +23,15 @@ pub(crate) enum Columns {
 }
 
 impl Columns {
-    pub(super) fn includes(&self, name: &str) -> bool {
+    pub(super) fn slot_of(&self, name: &str) -> Option<usize> {
         match self {
-            Self::Chosen(slot_of) => slot_of(name).is_some(),
-            _ => true,
+            Self::Chosen(slot_of) => slot_of(name),
+            _ => None,
         }
+    }
+
+    pub(super) fn includes(&self, name: &str) -> bool {
+        !matches!(self, Self::Chosen(_)) || self.slot_of(name).is_some()
     }
 
     pub(super) fn indexes(&self, fields: &Fields) -> Vec<usize> {

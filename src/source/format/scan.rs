@@ -28,18 +28,10 @@ impl Chunk {
         Box::new(batches.map(move |batch| {
             let (batch, first) = (batch?, rows + 1);
             rows += batch.num_rows() as u64;
-            let stored = stored(batch, Places::From(first), Vec::new());
+            let stored = Stored::new(batch, Places::From(first));
             Ok(Self { last_line: rows, decode: Box::new(|| Ok(stored)) })
         }))
     }
-}
-
-pub(super) fn stored(
-    batch: RecordBatch,
-    places: Places,
-    malformed: Vec<(usize, String)>,
-) -> Stored {
-    Stored { batch, places, record_times: None, deleted: None, malformed }
 }
 
 type Finish<T> = Arc<dyn Fn(Chunk) -> Result<T> + Send + Sync>;

@@ -3,10 +3,9 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use glob::MatchOptions;
 use walkdir::WalkDir;
 
-use super::names::{is_asked_for, is_hidden, partition_values};
+use super::names::{GLOB, WILDCARDS, is_asked_for, is_hidden, partition_values, refuse_table};
 use super::{Entry, Origin, Pipe};
 use crate::error::{Error, Result};
 
@@ -19,7 +18,7 @@ pub(super) fn list(location: &str) -> Result<Vec<Entry>> {
     match path.metadata() {
         Ok(found) if found.is_file() || found.is_dir() => walk(path, &mut entries)?,
         Ok(_) => entries.push(piped(location, Pipe::at(Some(path)))),
-        Err(_) if location.contains(['*', '?', '[']) => {
+        Err(_) if location.contains(WILDCARDS) => {
             for path in matches(location)? {
                 walk(&path, &mut entries)?;
             }
@@ -41,8 +40,7 @@ fn piped(name: &str, pipe: std::sync::Arc<Pipe>) -> Entry {
 
 /// The paths that `pattern` matches, without those where a wildcard matched a hidden name.
 fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
-    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    let paths = glob::glob_with(pattern, options)
+    let paths = glob::glob_with(pattern, GLOB)
         .map_err(|error| Error::Invalid(format!("{pattern} is not a valid glob: {}", error.msg)))?;
     let is_wanted = |path: &PathBuf| {
         let mut names = path.iter().map(|name| name.to_string_lossy());
@@ -56,15 +54,27 @@ fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
 
 /// Adds `root` if it is a file, and otherwise every file beneath it.
 fn walk(root: &Path, entries: &mut Vec<Entry>) -> Result<()> {
-    let is_wanted = |found: &walkdir::DirEntry| {
-        found.depth() == 0 || !is_hidden(&found.file_name().to_string_lossy())
-    };
     let failed = |error: walkdir::Error| {
         cannot_list(&error.path().unwrap_or(root).to_owned(), io::Error::from(error))
     };
-    for found in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_wanted) {
-        let found = found.map_err(failed)?;
-        if found.file_type().is_file() {
+    let mut walk = WalkDir::new(root).follow_links(true).into_iter();
+    while let Some(found) = walk.next() {
+        let is_skipped = |path: &Path| {
+            path != root && path.file_name().is_some_and(|name| is_hidden(&name.to_string_lossy()))
+        };
+        let found = match found {
+            // Such as the dangling link that an editor makes as a lock.
+            Err(error) if error.path().is_some_and(is_skipped) => continue,
+            found => found.map_err(failed)?,
+        };
+        if found.depth() > 0 {
+            refuse_table(&found.file_name().to_string_lossy(), &root.to_string_lossy())?;
+        }
+        if is_skipped(found.path()) {
+            if found.file_type().is_dir() {
+                walk.skip_current_dir();
+            }
+        } else if found.file_type().is_file() {
             let name = found.path().display().to_string();
             entries.push(Entry {
                 len: Some(found.metadata().map_err(failed)?.len()),

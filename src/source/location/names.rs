@@ -2,7 +2,18 @@
 
 use std::cmp::Ordering;
 
+use glob::MatchOptions;
 use percent_encoding::percent_decode_str;
+
+use crate::error::{Error, Result};
+
+pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+pub(super) const GLOB: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: false,
+};
 
 const HIVE_NULLS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
 
@@ -31,15 +42,32 @@ pub(super) fn is_hidden(name: &str) -> bool {
     let is_data = name.contains(['=', '+']);
     name.starts_with('.')
         || (name.starts_with('_') && !is_data)
-        || ["_$folder$", ".crc", ".tmp", "~"].iter().any(|suffix| name.ends_with(suffix))
-        || ["Thumbs.db", "desktop.ini", "+tmp"].contains(&name)
+        || ["_$folder$", ".crc", ".tmp", "~", ".md", ".avsc"]
+            .iter()
+            .any(|suffix| name.ends_with(suffix))
+        || ["Thumbs.db", "desktop.ini", "+tmp", "README", "README.txt"].contains(&name)
         || name.starts_with("~$")
+}
+
+/// Fails if `name`, found within `folder`, shows that to be a table with a log of its own.
+pub(super) fn refuse_table(name: &str, folder: &str) -> Result<()> {
+    let kind = match name {
+        "_delta_log" => "a Delta",
+        ".hoodie" => "a Hudi",
+        _ if name.ends_with(".metadata.json") => "an Iceberg",
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(format!(
+        "{folder} holds {kind} table, whose files may include replaced and deleted rows. Export \
+         it, or if it was only ever appended to, read {}/**/*.parquet",
+        folder.trim_end_matches('/')
+    )))
 }
 
 /// Whether `pattern` spells out the start of the hidden `name`, as `_logs/*` and `_part*` do.
 pub(super) fn is_asked_for(name: &str, pattern: &str) -> bool {
     pattern.split(std::path::is_separator).any(|part| {
-        let literal = part.split(['*', '?', '[']).next().unwrap_or_default();
+        let literal = part.split(WILDCARDS).next().unwrap_or_default();
         part == name || (literal.starts_with(['.', '_']) && name.starts_with(literal))
     })
 }

@@ -11,7 +11,7 @@ thread_local! {
 }
 
 /// Runs `decode`, giving the cause if it fails. Only panics inside it go unprinted.
-pub(super) fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T, String> {
+pub(crate) fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let print = panic::take_hook();

@@ -21,7 +21,7 @@ use parquet::file::reader::ChunkReader;
 use crate::dataflow::Runtime;
 use crate::error::{Error, Result};
 use chunk::Chunk;
-use guard::guarded;
+pub(crate) use guard::guarded;
 pub(crate) use scan::ParquetScan;
 use storage::Storage;
 

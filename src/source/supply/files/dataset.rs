@@ -1,5 +1,6 @@
 //! How any of a source's files becomes rows. The workers share it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -7,6 +8,7 @@ use arrow::array::Int64Array;
 use arrow::compute::kernels::numeric::add_wrapping;
 use arrow::datatypes::{DataType, Fields};
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 use crate::source::archive::{Archive, Layout, Path, Segment};
@@ -17,6 +19,8 @@ use crate::source::format::{Columns, DataFile, Format, ReadOptions};
 use crate::source::location::Entry;
 use crate::source::rows::Stored;
 use crate::source::{Bindings, Origin, Rows, SourceSpec, TimeRange};
+
+const NOTED_FILES: usize = 3;
 
 pub(super) struct Dataset {
     pub source: String,
@@ -32,6 +36,8 @@ pub(super) struct Dataset {
     fields: Fields,
     is_inferred: bool,
     pub bytes_read: AtomicU64,
+    /// What was assumed about the first few files that needed it, by name.
+    pub notes: Mutex<BTreeMap<String, Vec<String>>>,
 }
 
 impl Dataset {
@@ -80,6 +86,7 @@ impl Dataset {
             is_inferred: listing.inferred.is_some(),
             fields,
             bytes_read: AtomicU64::new(0),
+            notes: Mutex::new([(String::new(), listing.notes.clone())].into()),
         };
         dataset.conformer.sight(&dataset.fields);
         // Any line of JSON may bring a new field, so only the end can tell that none does.
@@ -135,6 +142,13 @@ impl Dataset {
         entry: &Entry,
         file: &DataFile,
     ) -> Result<impl Fn(Stored) -> Result<Conformed> + Send + Sync + use<>> {
+        if let notes @ [_, ..] = &file.notes()[..] {
+            let mut noted = self.notes.lock();
+            noted.insert(entry.name.clone(), notes.to_vec());
+            if noted.len() > 1 + NOTED_FILES {
+                noted.pop_last();
+            }
+        }
         let spelling = Spelling {
             is_text: file.is_text(),
             decimal_comma: file.has_decimal_commas(),

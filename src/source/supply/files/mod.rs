@@ -60,7 +60,7 @@ impl Files {
             entries: entries.into_iter().enumerate().collect(),
             order,
             runtime: runtime.clone(),
-            identities: Identities::new(location),
+            identities: Identities::new(&listing.location),
             is_resumed: false,
             feed: None,
         })
@@ -136,7 +136,8 @@ impl Supply for Files {
         let skipped = (skipped > 0).then(|| {
             format!("{skipped} rows of {source} were too early for --from, and were not read")
         });
-        self.archive_notes(&tallies[self.index]).into_iter().chain(skipped).collect()
+        let assumed = self.dataset.notes.lock().clone().into_values().flatten();
+        self.archive_notes(&tallies[self.index]).into_iter().chain(skipped).chain(assumed).collect()
     }
 }
 
