@@ -1,6 +1,7 @@
 //! The integration tests, linked as one binary.
 mod bench;
 mod expressions;
+mod formats;
 mod manual;
 mod samples;
 mod scripts;
