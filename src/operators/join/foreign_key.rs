@@ -55,7 +55,7 @@ struct Staged {
 }
 
 impl State {
-    /// Points a left key at `foreign`, and says whether that differs from before.
+    /// Points a left key at `foreign`, and says whether it pointed at another.
     fn refer(&mut self, code: u64, foreign: Option<u64>) -> bool {
         let old = match foreign {
             Some(foreign) => self.refers_to.insert(code, foreign),
@@ -72,7 +72,7 @@ impl State {
             referrers.remove();
         }
         foreign.map(|foreign| self.referrers.entry(foreign).or_default().insert(code));
-        true
+        old.is_some()
     }
 }
 
@@ -98,9 +98,12 @@ impl ForeignKeyShard {
         }
         let (foreign, nulls) = &self.foreign;
         let has_foreign = id != NO_ROW && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-        let moved = state.refer(code, has_foreign.then(|| foreign[row]));
+        let let_go = state.refer(code, has_foreign.then(|| foreign[row]));
         let right = if has_foreign { state.tables[RIGHT].get(foreign[row]) } else { NO_ROW };
-        if !is_inner || right != NO_ROW || id == NO_ROW || (existed && moved) {
+        // An inner join gives a tombstone whenever a row lets go of a foreign key, whether or not
+        // that had a match (SubscriptionSendProcessorSupplier).
+        let gives = if is_inner { right != NO_ROW || let_go } else { id != NO_ROW || existed };
+        if gives {
             give(code, [id, right], time.max(state.tables[RIGHT].time(right)));
         }
     }
