@@ -28,7 +28,7 @@ pub(crate) use join::{
 pub(crate) use limit::Limit;
 pub(crate) use project::{Project, Projected};
 pub(crate) use restamp::Restamp;
-pub(crate) use table::{FinalContents, Retract, TableFilter};
+pub(crate) use table::{FinalContents, OldRow, Retract, TableFilter};
 pub(crate) use trim::Trim;
 pub(crate) use union::Union;
 

@@ -26,9 +26,19 @@ pub(crate) struct TableFilter {
     /// For a windowed table, whose keys can be forgotten: the WINDOWEND column, and how long after
     /// it, by the largest ROWTIME seen here, a window can still change.
     pub expiry: Option<(usize, i64)>,
-    /// HAVING over sessions: `KStreamSessionWindowAggregate` gives a session's row with no old row,
-    /// so one that fails never becomes a tombstone.
-    pub rows_are_new: bool,
+    pub old_row: OldRow,
+}
+
+/// What a failing row is taken to replace. It gives a tombstone if that passed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OldRow {
+    /// The key's last row, if any.
+    Last,
+    /// The key's last row, or else one that passes.
+    LastOrPassing,
+    /// Nothing, as with sessions, even where a second row at the same instant updates `[t, t]`
+    /// without a tombstone (KStreamSessionWindowAggregate).
+    Absent,
 }
 
 struct FilterShard {
@@ -41,39 +51,42 @@ struct FilterShard {
 #[derive(Default, Serialize, Deserialize)]
 struct State {
     keys: Keys,
-    /// The keys whose rows pass, each with the last time at which it can change.
-    passing: CodeMap<i64>,
+    /// The keys that pass if a new one does not, and the reverse, each with the last time at which
+    /// it can change.
+    changed: CodeMap<i64>,
     latest: i64,
 }
 
 impl Shard for FilterShard {
     fn push(&mut self, mut inputs: Vec<Batch>, _: Arc<Stamped>) -> Result<()> {
-        let TableFilter { predicate, keys: key_columns, expiry, rows_are_new } = &*self.operator;
-        let (State { keys, passing, latest }, rows) = (&mut self.state, inputs.remove(0));
+        let TableFilter { predicate, keys: key_columns, expiry, old_row } = &*self.operator;
+        let passes_at_first = *old_row == OldRow::LastOrPassing;
+        let (State { keys, changed, latest }, rows) = (&mut self.state, inputs.remove(0));
         if keys.is_crowded(0) {
-            passing.retain(|_, expires| *expires >= *latest);
-            keys.collect(passing.keys().copied());
+            changed.retain(|_, expires| *expires >= *latest);
+            keys.collect(changed.keys().copied());
         }
         *latest = rows.times.iter().copied().fold(*latest, i64::max);
         let mut passes = predicate.holds(&rows, &self.ledger)?;
         if let Some(deleted) = &rows.deleted {
             passes = &passes & &!deleted;
         }
-        if passing.is_empty() && !passes.has_true() {
+        if changed.is_empty() && !passes_at_first && !passes.has_true() {
             return Ok(());
         }
         let codes = keys.encode(&rows.select(key_columns), rows.len())?;
         let ends =
             expiry.map(|(end, after)| (rows.columns[end].as_primitive::<Int64Type>(), after));
         let keep = BooleanBuffer::collect_bool(rows.len(), |row| {
-            if !passes.value(row) {
-                let passed = passing.remove(&codes[row]).is_some();
-                return passed && (!rows_are_new || rows.is_deleted(row));
-            }
-            let expires =
-                ends.map_or(i64::MAX, |(ends, after)| ends.value(row).saturating_add(after));
-            passing.insert(codes[row], expires);
-            true
+            let was_changed = if passes.value(row) == passes_at_first {
+                changed.remove(&codes[row]).is_some()
+            } else {
+                let expires =
+                    ends.map_or(i64::MAX, |(ends, after)| ends.value(row).saturating_add(after));
+                changed.insert(codes[row], expires).is_some()
+            };
+            let replaces = *old_row != OldRow::Absent || rows.is_deleted(row);
+            passes.value(row) || (replaces && was_changed != passes_at_first)
         });
         let mut output = Batch { deleted: Some(!&passes), ..rows }.filter(keep)?;
         output.deleted.take_if(|deleted| !deleted.has_true());
@@ -93,7 +106,7 @@ impl Shard for FilterShard {
     }
 
     fn bytes(&self) -> usize {
-        self.state.keys.bytes() + map_bytes(&self.state.passing)
+        self.state.keys.bytes() + map_bytes(&self.state.changed)
     }
 
     fn save(&self) -> Result<Vec<u8>> {
@@ -103,8 +116,8 @@ impl Shard for FilterShard {
     fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
         let mut keys = self.state.keys.part(share);
         let adopt = |(&code, &expires): (&u64, &i64)| Some((keys.adopt(code)?, expires));
-        let passing = self.state.passing.iter().filter_map(adopt).collect();
-        snapshot::to_bytes(&State { keys: keys.finish(), passing, latest: self.state.latest })
+        let changed = self.state.changed.iter().filter_map(adopt).collect();
+        snapshot::to_bytes(&State { keys: keys.finish(), changed, latest: self.state.latest })
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
@@ -138,7 +151,8 @@ impl Operator for TableFilter {
 
     fn state_bound(&self) -> Option<String> {
         let until = if self.expiry.is_some() { ", until their windows close" } else { "" };
-        Some(format!("the keys whose rows pass{until}"))
+        let verb = if self.old_row == OldRow::LastOrPassing { "fail" } else { "pass" };
+        Some(format!("the keys whose rows {verb}{until}"))
     }
 
     fn start(

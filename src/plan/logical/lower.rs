@@ -137,10 +137,10 @@ impl Lowering<'_> {
             &Op::Filter { ref predicate, keep_tombstones } => {
                 self.over(input, Filter { predicate: input.expression(predicate), keep_tombstones })
             }
-            &Op::TableFilter { ref predicate, ref keys, expiry, rows_are_new } => {
+            &Op::TableFilter { ref predicate, ref keys, expiry, old_row } => {
                 let (predicate, keys) = (input.expression(predicate), input.all(keys));
                 let expiry = expiry.map(|(end, open_ms)| (input.position(end), open_ms));
-                self.over(input, TableFilter { predicate, keys, expiry, rows_are_new })
+                self.over(input, TableFilter { predicate, keys, expiry, old_row })
             }
             Op::Explode(calls) => {
                 let moved = |(_, call): &(_, TableCall)| TableCall {

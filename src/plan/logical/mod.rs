@@ -17,7 +17,7 @@ pub(super) use lower::{Reading, lower};
 
 use crate::aggregate::AggregateCall;
 use crate::expression::{Expression, TableCall};
-use crate::operators::{Emit, JoinKind, Padding, Projected, StreamTime};
+use crate::operators::{Emit, JoinKind, OldRow, Padding, Projected, StreamTime};
 use crate::record::WindowKind;
 use crate::sql::ast::RelationKind;
 use crate::sql::{Span, SqlError, SqlResult};
@@ -139,7 +139,7 @@ pub(super) enum Op {
         predicate: Expression,
         keys: Vec<ColumnId>,
         expiry: Option<(ColumnId, i64)>,
-        rows_are_new: bool,
+        old_row: OldRow,
     },
     Explode(Vec<(ColumnId, TableCall)>),
     Restamp(Stamp),
@@ -269,13 +269,13 @@ impl Graph {
         rows.step = self.add(op, vec![rows.step]);
     }
 
-    /// WHERE or HAVING. `rows_are_new` is as in [`crate::operators::TableFilter`].
-    pub fn filter(&mut self, rows: &mut Rows, predicate: Expression, rows_are_new: bool) {
+    /// WHERE or HAVING. Only a table has an `old_row`.
+    pub fn filter(&mut self, rows: &mut Rows, predicate: Expression, old_row: OldRow) {
         rows.has_tombstones = rows.is_table();
         let op = if rows.is_table() {
             let window = rows.window.as_ref();
             let expiry = window.and_then(|window| Some((window.bounds[1].id, window.open_ms?)));
-            Op::TableFilter { predicate, keys: rows.identity(), expiry, rows_are_new }
+            Op::TableFilter { predicate, keys: rows.identity(), expiry, old_row }
         } else {
             Op::Filter { predicate, keep_tombstones: false }
         };

@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use arrow::array::new_null_array;
 use datafusion::logical_expr::ScalarUDF;
 use itertools::Itertools;
 
@@ -10,8 +11,9 @@ use super::scope::Sources;
 use super::select::bind_items;
 use super::{Key, Planner, Selection};
 use crate::aggregate::{self, AggregateCall, Argument, CollectLimits};
+use crate::dataflow::{Batch, Ledger};
 use crate::expression::Expression;
-use crate::operators::{Emit, Projected};
+use crate::operators::{Emit, OldRow, Projected};
 use crate::plan::expression::{Scope, bind, bind_condition};
 use crate::plan::logical::{Aggregation, Column, Definition, Graph, Op, Over, Rows, Window, ids};
 use crate::record::WindowKind;
@@ -102,6 +104,30 @@ impl Grouped<'_> {
     }
 }
 
+/// Whether HAVING holds for a group of no rows, in which `others` are NULL.
+///
+/// That is the old row of a stream's new group (KStreamAggregate, KStreamWindowAggregate). So under
+/// `HAVING SUM(v) < 10`, a first row with 20 gives a tombstone for a key that was never there.
+fn holds_for_no_rows(
+    having: &Expression,
+    calls: &[(Expr, Column, AggregateCall)],
+    others: &[Column],
+) -> bool {
+    let value = |id| match calls.iter().find(|(_, result, _)| result.id == id) {
+        Some((.., call)) => {
+            let mut empty = call.function.accumulator();
+            empty.resize(1);
+            empty.drain(&[0]).ok()
+        }
+        None => others.iter().find(|other| other.id == id).map(|c| new_null_array(&c.data_type, 1)),
+    };
+    let read = having.columns();
+    let Some(columns) = read.iter().copied().map(value).collect() else { return false };
+    let row = Batch { columns, times: vec![0].into(), positions: vec![0].into(), deleted: None };
+    let having = having.remap(&|id| read.iter().take_while(|&&other| other != id).count());
+    having.holds(&row, &Ledger::default()).is_ok_and(|holds| holds.value(0))
+}
+
 impl Planner<'_, '_> {
     pub(super) fn is_aggregation(&self) -> bool {
         let mut parts = self.query.selected().chain(&self.query.having).flat_map(Expr::descendants);
@@ -143,6 +169,16 @@ impl Planner<'_, '_> {
         self.check_grouping(calls.is_empty(), having.as_ref(), bounds)?;
 
         let key_columns = keys.iter().map(|key| key.column.clone()).collect_vec();
+        let is_session = matches!(window, Some(Window { kind: WindowKind::Session, .. }));
+        let others = [&key_columns, bounds].concat();
+        let old_row = match (&having, &over) {
+            _ if is_session => OldRow::Absent,
+            (None, _) | (_, Over::Table(_)) => OldRow::Last,
+            (Some(having), _) if holds_for_no_rows(having, &calls, &others) => {
+                OldRow::LastOrPassing
+            }
+            _ => OldRow::Last,
+        };
         let aggregation = Aggregation {
             keys: ids(&key_columns),
             output: ids(key_columns.iter().chain(calls.iter().map(|call| &call.1)).chain(bounds)),
@@ -152,8 +188,7 @@ impl Planner<'_, '_> {
         };
         self.graph.apply(&mut input, Op::Extend(inputs));
         self.graph.apply(&mut input, Op::Aggregate(aggregation.into()));
-        let is_sessions = matches!(window, Some(Window { kind: WindowKind::Session, .. }));
-        let has_tombstones = is_sessions && !is_final;
+        let has_tombstones = !is_final && is_session;
         let mut rows = Rows {
             step: input.step,
             kind: RelationKind::Table,
@@ -165,7 +200,7 @@ impl Planner<'_, '_> {
             Some(predicate) if is_final => {
                 self.graph.apply(&mut rows, Op::Filter { predicate, keep_tombstones: false });
             }
-            Some(predicate) => self.graph.filter(&mut rows, predicate, is_sessions),
+            Some(predicate) => self.graph.filter(&mut rows, predicate, old_row),
             None => {}
         }
         self.select(rows, &keys, items)

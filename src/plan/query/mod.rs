@@ -18,6 +18,7 @@ use super::expression::{bind, bind_condition};
 use super::logical::{Column, Graph, Op, Rows};
 use crate::expression::Expression;
 use crate::operators::Emit;
+use crate::operators::OldRow;
 use crate::sql::ast::{Expr, ExprKind, Literal, Query, Refinement, RelationKind};
 use crate::sql::{SqlError, SqlResult};
 use names::Names;
@@ -102,7 +103,7 @@ impl Planner<'_, '_> {
             if rows.is_table() && query.window.is_some() {
                 self.graph.apply(&mut rows, Op::Filter { predicate, keep_tombstones: true });
             } else {
-                self.graph.filter(&mut rows, predicate, false);
+                self.graph.filter(&mut rows, predicate, OldRow::Last);
             }
         }
         if !query.partition_by.is_empty() {
