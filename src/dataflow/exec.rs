@@ -35,6 +35,9 @@ pub(crate) struct OperatorExec {
     /// The stream or table that this node reads or helps to compute.
     pub relation: String,
     pub ledger: Ledger,
+    /// Whether another node takes the same rows and drops the same ones, as when an aggregate is
+    /// wanted both as changes and as contents. Only that one's drops are reported.
+    pub is_repeat: bool,
     children: Vec<Arc<dyn ExecutionPlan>>,
     properties: Arc<PlanProperties>,
 }
@@ -66,6 +69,12 @@ impl OperatorExec {
         Self::build(relation, Role::Operator(Arc::new(operator)), inputs, schema)
     }
 
+    /// `node`, marked as [`Self::is_repeat`].
+    pub fn repeated(node: Node) -> Node {
+        Arc::try_unwrap(node)
+            .map_or_else(|shared| shared, |node| Arc::new(Self { is_repeat: true, ..node }))
+    }
+
     fn build(relation: &str, role: Role, inputs: Vec<Node>, schema: SchemaRef) -> Node {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
@@ -79,6 +88,7 @@ impl OperatorExec {
             inputs,
             relation: relation.into(),
             ledger: Ledger::default(),
+            is_repeat: false,
             properties: Arc::new(properties),
         })
     }

@@ -44,12 +44,6 @@ pub(super) fn encoding(
     if value.is_none() && properties.get("FORMAT").or(properties.get("VALUE_FORMAT")).is_none() {
         context.beyond("a declaration needs a VALUE_FORMAT", span);
     }
-    if inherited.is_some() && keys.is_empty() {
-        let stated = properties.parsed("KEY_FORMAT", format_named)?;
-        if stated.is_some_and(|format| format != Format::None) {
-            context.beyond("a result with no key cannot have a KEY_FORMAT", span);
-        }
-    }
     let key = part("KEY", properties, key.unwrap_or(Format::Kafka), keys, context, span)?;
     let value = part("VALUE", properties, value.unwrap_or(Format::Json), values, context, span)?;
     if keys.iter().any(|key| has_map(&key.data_type, |_| true)) {

@@ -62,6 +62,7 @@ fn build(mut script: Script, render: impl Fn(&SqlError) -> String) -> Result<Pla
     let options = script.context.options;
     let subjects = options.results.iter().map(|name| script.subject(name.as_deref()));
     let subjects: Vec<_> = subjects.try_collect()?;
+    feeds::connect(&script.catalog, script.context.inputs, &mut script.graph)?;
     let mut wanted = subjects.iter().map(|&subject| script.result(subject)).collect_vec();
     wanted.extend(options.topics.then(|| script.topics()).into_iter().flatten());
     let Script { mut context, catalog, mut graph, queries, .. } = script;
@@ -80,7 +81,6 @@ fn build(mut script: Script, render: impl Fn(&SqlError) -> String) -> Result<Pla
         }
     }
 
-    feeds::connect(&catalog, context.inputs, &mut graph)?;
     graph.settle(&graph.order()?);
     let (order, roots) = (graph.order()?, wanted.iter().map(|wanted| wanted.step).collect_vec());
     let (nodes, readings) = logical::lower(&graph, &order, &roots, options.all_columns);

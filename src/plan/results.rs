@@ -62,14 +62,14 @@ impl Script<'_> {
         let (graph, options) = (&mut self.graph, self.context.options);
         graph.owner = owner.clone();
         let mut rows = selection.rows.clone();
-        if !rows.is_table() && std::mem::take(&mut rows.has_tombstones) {
+        if !rows.is_table() && graph.has_tombstones(rows.step) {
             graph.apply(&mut rows, Op::SkipTombstones);
         } else if rows.is_table() && options.emit.map_or(!is_push, |emit| emit == Contents::Table) {
             graph.final_rows(&mut rows, Emit::Contents);
         }
         restrict(&mut rows, options, graph);
         let is_named = matches!(subject, Subject::Relation(_));
-        let columns = columns(selection, is_named, rows.has_tombstones);
+        let columns = columns(selection, is_named, graph.has_tombstones(rows.step));
         graph.apply(&mut rows, Op::Output(columns));
         if let Some(limit) = limit {
             graph.apply(&mut rows, Op::Limit(limit));

@@ -34,6 +34,7 @@ impl DroppedRows {
 
     pub fn new(sink: Box<dyn Sink>, nodes: &[&OperatorExec]) -> Self {
         let operators = nodes.iter().filter(|node| matches!(node.role, Role::Operator(_)));
+        let operators = operators.filter(|node| !node.is_repeat);
         let operators: Vec<_> = operators.map(|node| (label(node), node.ledger.clone())).collect();
         operators.iter().for_each(|(_, ledger)| ledger.itemize());
         Self { sink, operators, owed: Vec::new(), file: SpillFile::default() }

@@ -151,13 +151,14 @@ fn insert<T>(entries: &mut IndexMap<String, T>, name: String, entry: T) {
 impl OperatorReport {
     fn new(node: &OperatorExec) -> Self {
         let ledger = &node.ledger;
+        let once = |rows: usize| if node.is_repeat { 0 } else { rows as u64 };
         Self {
             name: label(node),
             kind: node.name().into(),
             rows_in: ledger.input_rows.value() as u64,
             rows_out: ledger.output_rows.value() as u64,
-            dropped: Counts(Reason::ALL.map(|reason| ledger.dropped(reason) as u64)),
-            partly_late: ledger.partly_late.value() as u64,
+            dropped: Counts(Reason::ALL.map(|reason| once(ledger.dropped(reason)))),
+            partly_late: once(ledger.partly_late.value()),
             failed_expressions: ledger.failures.value() as u64,
             first_failure: ledger.first_failure(),
             peak_state_bytes: ledger.peak_state_bytes.value() as u64,

@@ -7,6 +7,7 @@ mod manual;
 mod model;
 mod plans;
 mod properties;
+mod ranges;
 mod refusals;
 mod samples;
 mod scripts;

@@ -1,6 +1,6 @@
 //! Logical steps to operators, which know columns by position.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
@@ -53,13 +53,17 @@ pub(in crate::plan) fn lower(
             readings.push(Reading { relation: *relation, projection, needs_time });
         }
     }
+    let mut aggregations = HashSet::new();
     for &id in order {
         if let (step, Some(wanted), false) =
             (&graph.steps[id], &demands[id], lowered.contains_key(&id))
         {
             let inputs = step.inputs.iter().map(|input| &lowered[input]).collect_vec();
             let wanted = wanted.iter().copied().filter(|&id| id != ROWTIME).collect();
-            let output = Lowering { step, wanted }.lower(&inputs);
+            let mut output = Lowering { step, wanted }.lower(&inputs);
+            if matches!(&step.op, Op::Aggregate(it) if !aggregations.insert(&it.output)) {
+                output.node = OperatorExec::repeated(output.node);
+            }
             lowered.insert(id, output);
         }
     }

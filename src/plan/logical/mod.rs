@@ -81,7 +81,6 @@ pub(super) struct Rows {
     pub kind: RelationKind,
     pub keys: Vec<Column>,
     pub window: Option<Window>,
-    pub has_tombstones: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -271,7 +270,6 @@ impl Graph {
 
     /// WHERE or HAVING. Only a table has an `old_row`.
     pub fn filter(&mut self, rows: &mut Rows, predicate: Expression, old_row: OldRow) {
-        rows.has_tombstones = rows.is_table();
         let op = if rows.is_table() {
             let window = rows.window.as_ref();
             let expiry = window.and_then(|window| Some((window.bounds[1].id, window.open_ms?)));
@@ -288,7 +286,33 @@ impl Graph {
             rows,
             Op::Settle { emit, keys: rows.identity(), bounds: rows.bounds().to_vec() },
         );
-        rows.has_tombstones = false;
+    }
+
+    /// Whether the output of `top` can hold tombstones.
+    pub fn has_tombstones(&self, top: StepId) -> bool {
+        let (mut pending, mut seen) = (vec![top], HashSet::new());
+        while let Some(id) = pending.pop() {
+            let Step { op, inputs, .. } = &self.steps[id];
+            let makes_them = match op {
+                Op::Source { .. } | Op::TableFilter { .. } => true,
+                Op::Join(join) => matches!(join.method, Method::Table | Method::ForeignKey { .. }),
+                Op::Aggregate(aggregation) => {
+                    let Over::Windows { windows, .. } = &aggregation.over else { continue };
+                    matches!(windows, Windows::Session { .. }) && aggregation.emit == Emit::Changes
+                }
+                Op::Filter { .. } | Op::Explode(_) | Op::Settle { .. } | Op::SkipTombstones => {
+                    false
+                }
+                _ => {
+                    pending.extend(inputs.iter().filter(|&&input| seen.insert(input)));
+                    false
+                }
+            };
+            if makes_them {
+                return true;
+            }
+        }
+        false
     }
 
     /// Every step, each after its inputs.

@@ -188,14 +188,8 @@ impl Planner<'_, '_> {
         };
         self.graph.apply(&mut input, Op::Extend(inputs));
         self.graph.apply(&mut input, Op::Aggregate(aggregation.into()));
-        let has_tombstones = !is_final && is_session;
-        let mut rows = Rows {
-            step: input.step,
-            kind: RelationKind::Table,
-            keys: key_columns,
-            window,
-            has_tombstones,
-        };
+        let mut rows =
+            Rows { step: input.step, kind: RelationKind::Table, keys: key_columns, window };
         match having {
             Some(predicate) if is_final => {
                 self.graph.apply(&mut rows, Op::Filter { predicate, keep_tombstones: false });

@@ -172,7 +172,7 @@ impl Planner<'_, '_> {
             output_key: Vec::new(),
             method,
         };
-        let mut rows = Rows { has_tombstones: left.rows.is_table(), ..sides[0].clone() };
+        let mut rows = sides[0].clone();
         let mut coalesced = Vec::new();
         let bounds = rows.window.iter_mut().flat_map(|window| {
             window.open_ms = None;

@@ -17,8 +17,8 @@ use super::context::Context;
 use super::expression::{bind, bind_condition};
 use super::logical::{Column, Graph, Op, Rows};
 use crate::expression::Expression;
-use crate::operators::Emit;
 use crate::operators::OldRow;
+use crate::operators::{Emit, Projected};
 use crate::sql::ast::{Expr, ExprKind, Literal, Query, Refinement, RelationKind};
 use crate::sql::{SqlError, SqlResult};
 use names::Names;
@@ -164,7 +164,9 @@ impl Planner<'_, '_> {
         }
         let mut definitions = Vec::new();
         let keys = self.keys(exprs, |graph, name, value| {
-            graph.define(name, rows.projected(value), &mut definitions)
+            let is_constant = value.columns().is_empty();
+            let value = if is_constant { Projected::Key(value) } else { rows.projected(value) };
+            graph.define(name, value, &mut definitions)
         })?;
         self.graph.apply(rows, Op::Extend(definitions));
         rows.keys = keys.iter().map(|key| key.column.clone()).collect();

@@ -4,6 +4,7 @@ use arrow::datatypes::DataType;
 use rowtime_udfs::types::{element_type, entry_types};
 
 use super::Planner;
+use crate::expression::TableFunction;
 use crate::plan::catalog::Relation;
 use crate::record::Format;
 use crate::sql::ast::{Expr, ExprKind};
@@ -46,6 +47,9 @@ impl Planner<'_, '_> {
                 ExprKind::Case { operand: Some(_), .. } => {
                     "CASE cannot have an operand before WHEN".into()
                 }
+                ExprKind::Case { .. } if part.descendants().any(is_table_call) => {
+                    "CASE cannot hold a table function".into()
+                }
                 ExprKind::Call { name, .. } if name.name == "VAR_SAMP" => {
                     "there is no VAR_SAMP; its STDDEV_SAMP gives the variance".into()
                 }
@@ -59,6 +63,10 @@ impl Planner<'_, '_> {
             context.beyond(rule, part.span);
         }
     }
+}
+
+fn is_table_call(expr: &Expr) -> bool {
+    matches!(&expr.kind, ExprKind::Call { name, .. } if TableFunction::named(&name.name).is_some())
 }
 
 /// Whether some part of `data_type` came from a NULL or an empty constructor, and so has no type.

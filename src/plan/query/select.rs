@@ -165,7 +165,6 @@ impl Planner<'_, '_> {
             let calls: Vec<(ColumnId, _)> =
                 calls.into_iter().map(|(_, of, call)| (of.id, call)).collect();
             self.graph.apply(&mut rows, Op::Explode(calls));
-            rows.has_tombstones = false;
         }
         self.select(rows, &keys, items)
     }

@@ -7,6 +7,7 @@ use crate::plan::catalog::{Relation, Writer};
 use crate::plan::encoding::encoding;
 use crate::plan::logical::{Op, Owner, Rows};
 use crate::plan::properties::Properties;
+use crate::record::Format;
 use crate::sql::SqlError;
 use crate::sql::ast::{Create, Query, RelationKind};
 
@@ -25,6 +26,9 @@ impl Script<'_> {
             return Err(error.with_help("write CREATE OR REPLACE, or choose another name").into());
         } else if old.is_some() {
             self.existing(*kind, name)?;
+        }
+        if !name.name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it)) {
+            self.context.beyond("a source's name holds only letters, digits, _ and -", name.span);
         }
         let mut relation = match &create.query {
             Some(query) => self.derived(create, query)?,
@@ -75,6 +79,12 @@ impl Script<'_> {
         let inherited = Some(&source.encoding);
         let mut encoding = encoding(properties, inherited, columns, &mut self.context, name.span)?;
         encoding.always_keyed |= !query.partition_by.is_empty();
+        if !query.partition_by.is_empty() && selection.rows.keys.is_empty() {
+            if properties.get("KEY_FORMAT").is_some() && encoding.key != Format::None {
+                self.context.beyond("PARTITION BY NULL takes no KEY_FORMAT", name.span);
+            }
+            encoding.key = Format::None;
+        }
         let prefixed = || format!("{}{}", self.context.settings.topic_prefix, name.name);
         Ok(Relation {
             owner,

@@ -127,7 +127,7 @@ impl Script<'_> {
         let owner = Owner { name: name.name.clone(), span };
         self.graph.owner = owner.clone();
         let step = self.graph.add(Op::Merge, Vec::new());
-        let rows = Rows { step, kind: *kind, keys, window, has_tombstones: true };
+        let rows = Rows { step, kind: *kind, keys, window };
         let (time, read_only) = (properties.record_time()?, create.read_only);
         Ok(Relation {
             owner,

@@ -8,12 +8,13 @@ use itertools::Itertools;
 use rowtime_udfs::types::{common_type, element_type, entry_types, sql_name};
 
 use super::{Planned, Script, Subject};
+use crate::operators::Projected;
 use crate::plan::catalog::{InsertedRow, Relation, Writer, unknown};
 use crate::plan::expression::{NoColumns, bind};
-use crate::plan::logical::{Column, Op, Owner};
+use crate::plan::logical::{Column, Definition, Op, Owner};
 use crate::plan::properties::Properties;
 use crate::plan::query::Selection;
-use crate::sql::ast::{Expr, Ident, Property, Query, Row};
+use crate::sql::ast::{Expr, ExprKind, Ident, Literal, Property, Query, Row, SelectItem};
 use crate::sql::{SqlError, SqlResult};
 
 impl Script<'_> {
@@ -26,7 +27,8 @@ impl Script<'_> {
         Properties::of_insert(properties)?;
         let index = self.writable(target)?;
         let owner = Owner { name: target.name.clone(), span: target.span };
-        let (mut selection, _) = self.query(query, &owner, true)?;
+        let query = with_decimal_literals(query, &self.catalog.relations[index])?;
+        let (mut selection, _) = self.query(&query, &owner, true)?;
         let relation = &mut self.catalog.relations[index];
         let refuse = |message: String, help: String| {
             Err(SqlError::new(message, target.span).with_help(help).into())
@@ -39,17 +41,15 @@ impl Script<'_> {
                 format!("cannot insert into {target}, which has the header column {}", header.name);
             return refuse(message, "declare a second stream on its topic, without headers".into());
         }
-        let (given, wanted) = (layout(&selection), layout(&relation.selection));
-        if given != wanted {
+        let Some(mut definitions) = conformed(&selection, &relation.selection) else {
+            let (given, wanted) = (layout(&selection), layout(&relation.selection));
             let message = format!("the query gives ({given}), but {target} has ({wanted})");
             return refuse(
                 message,
                 "make the names, types and key the same, with AS, CAST and PARTITION BY".into(),
             );
-        }
-        let pairs = relation.selection.stored().zip(selection.stored());
-        let definitions = pairs.map(|(own, given)| (own.clone(), given.kept()));
-        let definitions = definitions.chain(relation.coordinates().map(Column::null)).collect();
+        };
+        definitions.extend(relation.coordinates().map(Column::null));
         self.graph.apply(&mut selection.rows, Op::Extend(definitions));
         relation.writers.push(Writer { step: selection.rows.step, defines: false });
         self.last = Some(Subject::Relation(index));
@@ -95,7 +95,38 @@ impl Script<'_> {
     }
 }
 
-/// The columns as a declaration would list them. A query must match its target in all of this.
+/// `query`, with each number that it selects for a DECIMAL column of `target` in that type.
+fn with_decimal_literals(query: &Query, target: &Relation) -> SqlResult<Query> {
+    use Literal::{Decimal, Double, Integer};
+    let mut query = query.clone();
+    for item in &mut query.select {
+        if let SelectItem::Expr { expr, alias: Some(alias) } = item
+            && let ExprKind::Literal(Integer(_) | Decimal(_) | Double(_)) = expr.kind
+            && let Some(column) = target.values().find(|column| column.name == alias.name)
+            && column.data_type.is_decimal()
+        {
+            constant(expr, column)?;
+            expr.kind = ExprKind::Cast { value: expr.clone().into(), to: column.data_type.clone() };
+        }
+    }
+    Ok(query)
+}
+
+/// The columns of `target` from those of `given`, which must be the same but for DECIMALs that widen.
+fn conformed(given: &Selection, target: &Selection) -> Option<Vec<Definition>> {
+    let shape = |of: &Selection| (of.rows.keys.len(), of.values().count(), of.rows.bounds().len());
+    let define = |(given, own): (&Column, &Column)| {
+        let (from, to) = (&given.data_type, &own.data_type);
+        let widens =
+            from.is_decimal() && to.is_decimal() && common_type(from, to).as_ref() == Some(to);
+        let value = given.expression().cast(to).ok().filter(|_| from == to || widens);
+        Some((own.clone(), Projected::Key(value.filter(|_| given.name == own.name)?)))
+    };
+    (shape(given) == shape(target))
+        .then(|| given.stored().zip(target.stored()).map(define).collect())?
+}
+
+/// The columns as a declaration would list them.
 fn layout(selection: &Selection) -> String {
     let typed = |column: &Column| format!("{} {}", column.name, sql_name(&column.data_type));
     let keys = selection.rows.keys.iter().map(|key| typed(key) + " KEY");
