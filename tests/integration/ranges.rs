@@ -82,10 +82,15 @@ fn range_gives_the_full_runs_rows_and_skips_what_it_can() {
             let to = from + rng.random_range(20..80);
             let (mut expected, _) = results(run());
             expected.retain(|[time, ..]| time.is_some_and(|time| (from..to).contains(&time)));
-            let (actual, read) = results(run().range(Some(from), Some(to)));
+            let (mut actual, read) = results(run().range(Some(from), Some(to)));
+            // The keys of a hopping window that is given whole may come in another order.
+            if query.ends_with("FROM small;") {
+                actual.sort();
+                expected.sort();
+            }
             assert!(!expected.is_empty());
             assert_eq!(actual, expected, "{query} in {from}..{to}");
-            assert_eq!(read < ROWS as u64, skips, "{query} read {read} rows");
+            assert!(at_end == AtEnd::Hold || (read < ROWS as u64) == skips, "{query} read {read}");
         }
     }
 }

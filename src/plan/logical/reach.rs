@@ -50,7 +50,9 @@ impl Need {
                 Over::Windows { windows: Windows::Time(windows), .. }
                     if self.by.is_some() || aggregation.emit == Emit::Rollup =>
                 {
-                    self.widened(0, windows.longest_ms())
+                    // Earlier rows order the keys of a hopping window, which an aggregate may see.
+                    let has_history = self.is_timed && !windows.is_tumbling();
+                    self.widened(if has_history { i64::MAX } else { 0 }, windows.longest_ms())
                 }
                 _ => ALL,
             },
