@@ -10,10 +10,13 @@ use crate::dataflow::flatten;
 use crate::error::Result;
 
 /// About DuckDB's 122,880. A row group is held unencoded, so this sets the writer's memory.
-const GROUP_ROWS: usize = 128 << 10;
+pub(super) const GROUP_ROWS: usize = 128 << 10;
 
 /// A row group of wide rows ends with the row that brings it to this size.
-const GROUP_BYTES: usize = 8 << 20;
+const GROUP_BYTES: usize = 16 << 20;
+
+/// A shorter string counts as this long, so a dictionary of short ones is measured without its keys.
+const SHORT_STRING_BYTES: usize = 32;
 
 /// Batches under this size are joined, since each array costs about 200 bytes of its own.
 const SMALL_BATCH_ROWS: usize = 256;
@@ -117,7 +120,10 @@ fn size(array: &dyn Array, rows: Range<usize>) -> usize {
 fn size_of_valid(array: &dyn Array, rows: Range<usize>) -> usize {
     let span = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
     match array.data_type() {
-        DataType::Utf8 => span(array.as_string::<i32>().offsets()).len(),
+        DataType::Utf8 => {
+            let offsets = &array.as_string::<i32>().offsets()[rows.start..=rows.end];
+            offsets.windows(2).map(string_size).sum()
+        }
         DataType::Binary => span(array.as_binary::<i32>().offsets()).len(),
         DataType::List(_) => {
             let lists = array.as_list::<i32>();
@@ -131,13 +137,20 @@ fn size_of_valid(array: &dyn Array, rows: Range<usize>) -> usize {
             let keyed = array.as_dictionary::<Int32Type>();
             let keys = keyed.keys().values()[rows].iter().map(|&key| key as usize);
             match keyed.values().as_string_opt::<i32>().filter(|values| values.null_count() == 0) {
-                Some(values) => {
-                    let offsets = values.value_offsets();
-                    keys.map(|key| (offsets[key + 1] - offsets[key]) as usize).sum()
+                Some(values)
+                    if values.len() < keys.len()
+                        && size(values, 0..values.len()) == values.len() * SHORT_STRING_BYTES =>
+                {
+                    keys.len() * SHORT_STRING_BYTES
                 }
+                Some(values) => keys.map(|key| string_size(&values.offsets()[key..])).sum(),
                 None => keys.map(|key| size(keyed.values(), key..key + 1)).sum(),
             }
         }
         other => rows.len() * other.primitive_width().unwrap_or(1),
     }
+}
+
+fn string_size(offsets: &[i32]) -> usize {
+    (offsets[1] - offsets[0]).max(SHORT_STRING_BYTES as i32) as usize
 }

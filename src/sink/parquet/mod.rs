@@ -3,8 +3,13 @@
 //! Rows are gathered into row groups by their contents alone, and each column chunk is encoded
 //! whole by one job. So the bytes do not depend on threads, batch sizes or dictionaries.
 
+mod chunk;
 mod gather;
+mod labels;
+mod numbers;
 mod resume;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::io::Write;
@@ -16,13 +21,13 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
 };
-use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnDescPtr;
 
 use crate::dataflow::{Promise, Workers};
 use crate::error::{Error, Result};
+use chunk::Chunk;
 use gather::{Gatherer, RowGroup, join};
 
 pub(crate) struct ParquetWriter<W: Write + Send> {
@@ -32,26 +37,23 @@ pub(crate) struct ParquetWriter<W: Write + Send> {
     workers: Workers,
     gatherer: Gatherer,
     /// Row groups being encoded, oldest first.
-    encoding: VecDeque<Vec<Promise<Result<Vec<ArrowColumnChunk>>>>>,
+    encoding: VecDeque<Vec<Promise<Result<Encoded>>>>,
+}
+
+/// One column of a row group.
+enum Encoded {
+    Flat(Box<Chunk>),
+    Leaves(Vec<ArrowColumnChunk>),
 }
 
 impl<W: Write + Send> ParquetWriter<W> {
     pub fn try_new(writer: W, schema: SchemaRef, workers: Workers) -> Result<Self> {
-        let mut properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_offset_index_disabled(true);
-        for field in schema.fields() {
-            if matches!(field.data_type(), DataType::Int64 | DataType::Timestamp(..)) {
-                properties = properties
-                    .set_column_dictionary_enabled(field.name().as_str().into(), false)
-                    .set_column_encoding(
-                        field.name().as_str().into(),
-                        Encoding::DELTA_BINARY_PACKED,
-                    );
-            }
-        }
         let schema = Arc::new(without_dictionaries(&schema));
+        // A string column is left to these settings once it has proved too varied for a dictionary.
+        let strings = schema.fields().iter().filter(|field| *field.data_type() == DataType::Utf8);
+        let properties = strings.fold(chunk::properties(), |properties, field| {
+            properties.set_column_dictionary_enabled(field.name().clone().into(), false)
+        });
         let (file, factory) =
             ArrowWriter::try_new(writer, schema.clone(), Some(properties.build()))
                 .and_then(ArrowWriter::into_serialized_writer)?;
@@ -77,7 +79,8 @@ impl<W: Write + Send> ParquetWriter<W> {
         let index = self.file.flushed_row_groups().len() + self.encoding.len();
         let mut leaves: Vec<Vec<_>> = group.iter().map(|_| Vec::new()).collect();
         for (leaf, writer) in self.factory.create_column_writers(index)?.into_iter().enumerate() {
-            leaves[self.file.schema_descr().get_column_root_idx(leaf)].push(writer);
+            let schema = self.file.schema_descr();
+            leaves[schema.get_column_root_idx(leaf)].push((schema.column(leaf), writer));
         }
         let columns = self.schema.fields().iter().cloned().zip(group).zip(leaves);
         let jobs = columns.map(|((field, pieces), writers)| {
@@ -95,7 +98,12 @@ impl<W: Write + Send> ParquetWriter<W> {
             let Some(jobs) = self.encoding.pop_front_if(due) else { return Ok(()) };
             let mut group = self.file.next_row_group()?;
             for job in jobs {
-                job.wait()?.into_iter().try_for_each(|c| c.append_to_row_group(&mut group))?;
+                match job.wait()? {
+                    Encoded::Flat(chunk) => group.append_column(&chunk.bytes, chunk.closed)?,
+                    Encoded::Leaves(leaves) => {
+                        leaves.into_iter().try_for_each(|l| l.append_to_row_group(&mut group))?
+                    }
+                }
             }
             group.close()?;
         }
@@ -105,14 +113,22 @@ impl<W: Write + Send> ParquetWriter<W> {
 fn encode_column(
     field: &Field,
     pieces: &[ArrayRef],
-    writers: Vec<ArrowColumnWriter>,
-) -> Result<Vec<ArrowColumnChunk>> {
+    writers: Vec<(ColumnDescPtr, ArrowColumnWriter)>,
+) -> Result<Encoded> {
+    let flat = match (&writers[..], field.data_type()) {
+        ([(leaf, _)], DataType::Utf8) => labels::encode(leaf, pieces)?,
+        ([(leaf, _)], _) => numbers::encode(leaf, field.data_type(), pieces)?,
+        _ => None,
+    };
+    if let Some(chunk) = flat {
+        return Ok(Encoded::Flat(Box::new(chunk)));
+    }
     let leaves = compute_leaves(field, &join(pieces)?)?;
-    let encode = |(mut writer, leaf): (ArrowColumnWriter, _)| {
+    let encode = |((_, mut writer), leaf): ((_, ArrowColumnWriter), _)| {
         writer.write(&leaf)?;
         Ok(writer.close()?)
     };
-    writers.into_iter().zip(leaves).map(encode).collect()
+    writers.into_iter().zip(leaves).map(encode).collect::<Result<_>>().map(Encoded::Leaves)
 }
 
 fn without_dictionaries(schema: &Schema) -> Schema {

@@ -4,6 +4,8 @@ mod chunk;
 mod guard;
 mod scan;
 mod storage;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::path::Path;
@@ -62,12 +64,11 @@ impl ParquetFile {
     fn load(storage: Storage, name: String) -> Result<Self> {
         let footer = guarded(|| {
             let stored = ArrowReaderMetadata::load(&storage, ArrowReaderOptions::new())?;
-            let counts = stored.metadata().row_groups().iter().map(|g| g.num_rows().try_into());
-            let row_counts: Vec<u32> = counts.collect::<Result<_, _>>()?;
+            let row_counts = stored.metadata().row_groups().iter().map(row_count);
             Ok(Footer {
                 plain: with_strings_as(&stored, &DataType::Utf8)?,
                 keyed: with_strings_as(&stored, &string_dictionary())?,
-                row_counts: row_counts.into_iter().map(|rows| rows as usize).collect(),
+                row_counts: row_counts.collect::<Result<_, _>>()?,
                 name: name.clone(),
                 storage,
             })
@@ -136,6 +137,15 @@ impl ParquetFile {
     }
 }
 
+/// A count that is too low would drop rows unnoticed, so it is checked against the columns' own.
+fn row_count(group: &RowGroupMetaData) -> Result<usize, ParquetError> {
+    let mut flat = group.columns().iter().filter(|c| c.column_descr().max_rep_level() == 0);
+    let rows = u32::try_from(group.num_rows()).ok();
+    let rows = rows.filter(|&rows| flat.all(|chunk| chunk.num_values() == i64::from(rows)));
+    let wrong = || ParquetError::General("a row group's row count is wrong".into());
+    rows.map(|rows| rows as usize).ok_or_else(wrong)
+}
+
 fn string_dictionary() -> DataType {
     DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
 }
@@ -145,10 +155,13 @@ fn with_strings_as(
     stored: &ArrowReaderMetadata,
     string: &DataType,
 ) -> Result<ArrowReaderMetadata, ParquetError> {
-    let retype = |field: &Arc<Field>| match field.data_type() {
-        DataType::Dictionary(_, values) if !values.is_string() => field.clone(),
-        other if !other.is_string() && !matches!(other, DataType::Dictionary(..)) => field.clone(),
-        _ => Arc::new(field.as_ref().clone().with_data_type(string.clone())),
+    let is_string = |field: &Field| match field.data_type() {
+        DataType::Dictionary(_, values) => values.is_string(),
+        other => other.is_string(),
+    };
+    let retype = |field: &Arc<Field>| match is_string(field) {
+        true => Arc::new(Field::clone(field).with_data_type(string.clone())),
+        false => field.clone(),
     };
     let fields: Vec<_> = stored.schema().fields().iter().map(retype).collect();
     if fields[..] == stored.schema().fields()[..] {
