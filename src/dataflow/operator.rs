@@ -16,7 +16,9 @@ pub(crate) trait Operator: Debug + Display + Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
     /// The output's columns, given the inputs'. Every field is nullable.
-    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef;
+    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
+        inputs[0].clone()
+    }
 
     /// What limits this operator's state, in words; `None` if it keeps none.
     fn state_bound(&self) -> Option<String> {

@@ -6,15 +6,17 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
-use super::schema_of;
+use super::{columns_at, schema_of};
 use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
 use crate::error::Result;
 use crate::expression::{Expansion, TableCall};
 
-/// Gives the input's columns and then one for each call. The calls run side by side: a row repeats
+/// Gives some of the input's columns and then one for each call. The calls run side by side: a row repeats
 /// for as long as any has values, and the others give NULL.
 #[derive(Debug)]
 pub(crate) struct Explode {
+    /// An array that is only exploded must not be among these, or each value would copy it.
+    pub columns: Vec<usize>,
     pub calls: Vec<TableCall>,
 }
 
@@ -34,8 +36,8 @@ impl Operator for Explode {
     }
 
     fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
-        let kept = inputs[0].fields().iter().map(|field| (field.name(), field.data_type().clone()));
-        schema_of(kept.chain(self.calls.iter().map(|call| (&call.name, call.data_type()))))
+        let kept = columns_at(&inputs[0], &self.columns).into_iter();
+        schema_of(kept.chain(self.calls.iter().map(|call| (call.name.clone(), call.data_type()))))
     }
 
     fn start(
@@ -54,6 +56,7 @@ impl Core for Exploding {
         let Some(batch) = inputs.pop().flatten() else { return Ok(()) };
         let expansions = self.operator.calls.iter().map(|call| call.expand(&batch, &self.ledger));
         let expansions = expansions.try_collect()?;
+        let batch = batch.with_columns(batch.select(&self.operator.columns));
         (self.input, self.row, self.nth) = (Some((batch, expansions)), 0, 0);
         Ok(())
     }

@@ -22,10 +22,6 @@ impl Operator for Filter {
         "FilterExec"
     }
 
-    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
-        inputs[0].clone()
-    }
-
     fn start(
         self: Arc<Self>,
         _: &[SchemaRef],

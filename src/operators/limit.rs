@@ -25,10 +25,6 @@ impl Operator for Limit {
         "LimitExec"
     }
 
-    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
-        inputs[0].clone()
-    }
-
     fn start(self: Arc<Self>, _: &[SchemaRef], _: Ledger, _: &Runtime) -> Result<Box<dyn Core>> {
         Ok(Box::new(Remaining { rows: self.rows, output: None }))
     }

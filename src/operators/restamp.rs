@@ -40,10 +40,6 @@ impl Operator for Restamp {
         "RestampExec"
     }
 
-    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
-        inputs[0].clone()
-    }
-
     fn start(
         self: Arc<Self>,
         _: &[SchemaRef],

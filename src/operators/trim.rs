@@ -60,10 +60,6 @@ impl Operator for Trim {
         "TrimExec"
     }
 
-    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
-        inputs[0].clone()
-    }
-
     fn start(
         self: Arc<Self>,
         _: &[SchemaRef],

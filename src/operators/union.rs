@@ -19,10 +19,6 @@ impl Operator for Union {
         "UnionExec"
     }
 
-    fn schema(&self, inputs: &[SchemaRef]) -> SchemaRef {
-        inputs[0].clone()
-    }
-
     fn start(self: Arc<Self>, _: &[SchemaRef], _: Ledger, _: &Runtime) -> Result<Box<dyn Core>> {
         Ok(Box::new(Merged(None)))
     }

@@ -83,7 +83,7 @@ fn build(mut script: Script, render: impl Fn(&SqlError) -> String) -> Result<Pla
 
     graph.settle(&graph.order()?);
     let (order, roots) = (graph.order()?, wanted.iter().map(|wanted| wanted.step).collect_vec());
-    let (nodes, readings) = logical::lower(&graph, &order, &roots, options.all_columns);
+    let (nodes, readings) = logical::lower(&graph, &order, &roots);
     let sources =
         readings.into_iter().map(|it| feeds::source_spec(&catalog.relations[it.relation], it));
     let output = |(Wanted { name, topic, .. }, node)| Output { name, node, topic };
@@ -143,8 +143,6 @@ pub(crate) struct Options {
     pub results: Vec<Option<String>>,
     /// Whether every query's records are wanted, each bound for its topic.
     pub topics: bool,
-    /// Whether sources give all their columns, as `--dropped` needs.
-    pub all_columns: bool,
 }
 
 /// What a table's result holds.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
 use itertools::Itertools;
-use rowtime::{Error, Outcome, Output, Run};
+use rowtime::{Contents, Error, Outcome, Output, Run};
 
 /// A run over the stream `s`, whose column `v` counts from 0 and is its ROWTIME too.
 fn over_rows(rows: i64, script: &str) -> Run {
@@ -87,4 +87,13 @@ fn final_contents_come_straight_from_the_aggregate() {
     let report = over_rows(3, script).execute().unwrap().report;
     let kinds = report.operators.iter().map(|operator| &operator.kind).collect_vec();
     assert_eq!(kinds, ["SessionAggregateExec", "ProjectExec"]);
+}
+
+#[test]
+fn exploded_array_is_not_copied_for_each_of_its_values() {
+    let script = "CREATE STREAM lists AS SELECT GENERATE_SERIES(v + 1, 500000) AS list FROM s;
+                  CREATE STREAM items AS SELECT EXPLODE(list) AS item FROM lists;
+                  SELECT SUM(item) AS total FROM items EMIT CHANGES;";
+    let outcome = over_rows(1, script).emit(Contents::Table).execute();
+    assert_eq!(first_column(&outcome.unwrap()), [125_000_250_000]);
 }

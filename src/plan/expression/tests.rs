@@ -64,11 +64,9 @@ impl Table {
     fn explode(&mut self, calls: &[&str], batch_size: usize) -> Vec<Vec<String>> {
         let calls = calls.iter().map(|sql| parse_expression(sql).unwrap());
         let calls = calls.map(|call| bind_table_call(&call, self).unwrap().unwrap()).collect();
-        let (batches, _) = through(Explode { calls }, self.batch(), batch_size);
-        let values = |batch: &Batch| {
-            let added = &batch.columns[self.columns.len()..];
-            added.iter().map(|column| texts(column).join("; ")).collect()
-        };
+        let (batches, _) =
+            through(Explode { columns: Vec::new(), calls }, self.batch(), batch_size);
+        let values = |batch: &Batch| batch.columns.iter().map(|it| texts(it).join("; ")).collect();
         batches.iter().map(values).collect()
     }
 }

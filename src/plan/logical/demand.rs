@@ -22,39 +22,33 @@ pub(super) fn demands(graph: &Graph, order: &[StepId], roots: &[StepId]) -> Vec<
         let (step, Some(wanted)) = (&graph.steps[id], demands[id].clone()) else { continue };
         for (side, &input) in step.inputs.iter().enumerate() {
             let demand = demands[input].get_or_insert_default();
-            let Op::Join(join) = &step.op else {
-                demand.extend(of_input(&step.op, wanted.clone()));
-                continue;
-            };
-            demand.extend(join.carried(side, &wanted).chain(join.keys[side].iter().copied()));
-            let needs_time = match &join.method {
-                Method::Interval { .. } | Method::Temporal { .. } => true,
-                // A stream with no time would pass before the table's first row arrived.
-                Method::StreamTable => side == 0 && has_time[step.inputs[1]],
-                Method::ForeignKey { primary_key } if side == 0 => {
-                    demand.extend(primary_key);
-                    false
-                }
-                Method::Table | Method::ForeignKey { .. } => false,
-            };
-            demand.extend((needs_time || wanted.contains(&ROWTIME)).then_some(ROWTIME));
+            demand.extend(of_input(&step.op, side, wanted.clone()));
+            // A stream with no time would pass before the table's first row arrived.
+            let is_lookup =
+                matches!(&step.op, Op::Join(it) if matches!(it.method, Method::StreamTable));
+            demand.extend((is_lookup && side == 0 && has_time[step.inputs[1]]).then_some(ROWTIME));
         }
     }
     demands
 }
 
-/// What `op` reads in order to give `wanted`.
-fn of_input(op: &Op, mut wanted: Demand) -> Demand {
+/// What `op` reads of input `side` in order to give `wanted`.
+pub(super) fn of_input(op: &Op, side: usize, mut wanted: Demand) -> Demand {
     let read: Vec<ColumnId> = match op {
-        Op::Source { .. }
-        | Op::Merge
-        | Op::Topic
-        | Op::Join(_)
-        | Op::SkipTombstones
-        | Op::Limit(_) => vec![],
+        Op::Source { .. } | Op::Merge | Op::Topic | Op::SkipTombstones | Op::Limit(_) => vec![],
         Op::Extend(definitions) => {
             let used = definitions.iter().filter(|(column, _)| wanted.remove(&column.id));
             used.flat_map(|(_, value)| value.columns()).collect()
+        }
+        Op::Join(join) => {
+            let besides = match &join.method {
+                Method::Interval { .. } | Method::Temporal { .. } => &[ROWTIME][..],
+                Method::ForeignKey { primary_key } if side == 0 => primary_key,
+                _ => &[],
+            };
+            let carried = join.carried(side, &wanted).collect::<Vec<_>>();
+            wanted.retain(|&id| id == ROWTIME);
+            [&carried, &join.keys[side], besides].concat()
         }
         Op::Filter { predicate, .. } => predicate.columns(),
         Op::TableFilter { predicate, keys, .. } => [predicate.columns(), keys.clone()].concat(),

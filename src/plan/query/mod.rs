@@ -6,6 +6,7 @@
 mod aggregate;
 mod join;
 mod join_keys;
+mod join_method;
 mod names;
 mod portability;
 mod scope;

@@ -1,25 +1,20 @@
 //! Logical steps to operators, which know columns by position.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+mod lowered;
+mod stateful;
 
-use arrow::datatypes::{Field, Schema};
-use datafusion::physical_plan::ExecutionPlan;
+use std::collections::{HashMap, HashSet};
+
 use itertools::Itertools;
 
-use super::demand::{Demand, demands};
-use super::{
-    Aggregation, Column, ColumnId, Definition, Graph, Joining, Method, Op, Over, ROWTIME, Stamp,
-    Step, StepId, Windows,
-};
-use crate::aggregate::AggregateCall;
+use super::demand::{Demand, demands, of_input};
+use super::{Column, ColumnId, Definition, Graph, Op, ROWTIME, Stamp, Step, StepId};
 use crate::dataflow::{Node, Operator, OperatorExec};
 use crate::expression::{Expression, TableCall};
 use crate::operators::{
-    Explode, Filter, FinalContents, ForeignKeyJoin, Grouping, IntervalJoin, Join, JoinSide, Limit,
-    Project, Projected, Restamp, Retract, RunningAggregate, SessionAggregate, StreamTableJoin,
-    TableFilter, TableJoin, TemporalJoin, Trim, Union, WindowAggregate,
+    Explode, Filter, FinalContents, Limit, Project, Projected, Restamp, TableFilter, Trim, Union,
 };
+use lowered::Lowered;
 
 /// What the plan reads of one relation's input.
 #[derive(Debug)]
@@ -35,18 +30,13 @@ pub(in crate::plan) fn lower(
     graph: &Graph,
     order: &[StepId],
     roots: &[StepId],
-    all_columns: bool,
 ) -> (Vec<Node>, Vec<Reading>) {
     let demands = demands(graph, order, roots);
     let mut lowered = HashMap::new();
     let mut readings = Vec::new();
     for (id, (step, wanted)) in graph.steps.iter().zip(&demands).enumerate() {
         if let (Op::Source { relation, columns, .. }, Some(wanted)) = (&step.op, wanted) {
-            let is_pseudo = |column: &Column| matches!(&*column.name, "ROWPARTITION" | "ROWOFFSET");
-            let read = |column: &Column| {
-                wanted.contains(&column.id) || (all_columns && !is_pseudo(column))
-            };
-            let projection = columns.iter().positions(read).collect_vec();
+            let projection = columns.iter().positions(|it| wanted.contains(&it.id)).collect_vec();
             let columns = projection.iter().map(|&index| &columns[index]).collect_vec();
             lowered.insert(id, Lowered::source(&step.owner.name, readings.len(), &columns));
             let needs_time = wanted.contains(&ROWTIME);
@@ -58,9 +48,11 @@ pub(in crate::plan) fn lower(
         if let (step, Some(wanted), false) =
             (&graph.steps[id], &demands[id], lowered.contains_key(&id))
         {
-            let inputs = step.inputs.iter().map(|input| &lowered[input]).collect_vec();
             let wanted = wanted.iter().copied().filter(|&id| id != ROWTIME).collect();
-            let mut output = Lowering { step, wanted }.lower(&inputs);
+            let lowering = Lowering { step, wanted };
+            let inputs = step.inputs.iter().enumerate();
+            let inputs = inputs.map(|(side, input)| lowering.narrowed(&lowered[input], side));
+            let mut output = lowering.lower(&inputs.collect_vec());
             if matches!(&step.op, Op::Aggregate(it) if !aggregations.insert(&it.output)) {
                 output.node = OperatorExec::repeated(output.node);
             }
@@ -70,66 +62,14 @@ pub(in crate::plan) fn lower(
     (roots.iter().map(|root| lowered[root].node.clone()).collect(), readings)
 }
 
-/// An operator, and where its output has each column. Several columns may share a position.
-#[derive(Clone)]
-struct Lowered {
-    node: Node,
-    positions: HashMap<ColumnId, usize>,
-}
-
-impl Lowered {
-    fn new(node: Node, columns: impl IntoIterator<Item = ColumnId>) -> Self {
-        Self { node, positions: columns.into_iter().zip(0..).collect() }
-    }
-
-    fn source(name: &str, index: usize, columns: &[&Column]) -> Self {
-        let fields =
-            columns.iter().map(|each| Field::new(&each.name, each.data_type.clone(), true));
-        let schema = Arc::new(Schema::new(fields.collect_vec()));
-        Self::new(OperatorExec::source(name, index, schema), columns.iter().map(|each| each.id))
-    }
-
-    fn width(&self) -> usize {
-        self.node.schema().fields().len()
-    }
-
-    fn position(&self, id: ColumnId) -> usize {
-        if id == ROWTIME { self.width() } else { self.positions[&id] }
-    }
-
-    fn all(&self, ids: &[ColumnId]) -> Vec<usize> {
-        ids.iter().map(|&id| self.position(id)).collect()
-    }
-
-    fn expression(&self, expression: &Expression) -> Expression {
-        expression.remap(&|id| self.position(id))
-    }
-
-    fn projected(&self, projected: &Projected) -> Projected {
-        match projected {
-            Projected::Value(value) => Projected::Value(self.expression(value)),
-            Projected::Key(key) => Projected::Key(self.expression(key)),
-            Projected::Deleted => Projected::Deleted,
-        }
-    }
-
-    /// The column `id`, passed on untouched.
-    fn passed(&self, id: ColumnId) -> (String, Projected) {
-        let (position, schema) = (self.position(id), self.node.schema());
-        let field = schema.field(position);
-        let column = Expression::column(position, field.name(), field.data_type().clone());
-        (field.name().clone(), Projected::Key(column))
-    }
-}
-
 struct Lowering<'a> {
     step: &'a Step,
     wanted: Demand,
 }
 
 impl Lowering<'_> {
-    fn lower(&self, inputs: &[&Lowered]) -> Lowered {
-        let input = inputs[0];
+    fn lower(&self, inputs: &[Lowered]) -> Lowered {
+        let input = &inputs[0];
         match &self.step.op {
             Op::Merge | Op::Topic if inputs.len() > 1 => {
                 let ids = self.wanted.iter().copied().collect_vec();
@@ -151,17 +91,19 @@ impl Lowering<'_> {
                     argument: input.expression(&call.argument),
                     ..call.clone()
                 };
-                let mut output =
-                    self.over(input, Explode { calls: calls.iter().map(moved).collect() });
-                output.positions.extend(calls.iter().map(|(id, _)| *id).zip(input.width()..));
-                output
+                let results = calls.iter().map(|(id, _)| *id).collect_vec();
+                let kept = self.wanted.iter().copied().filter(|id| !results.contains(id));
+                let (columns, mut positions) = input.gather(kept);
+                positions.extend(results.into_iter().zip(columns.len()..));
+                let explode = Explode { columns, calls: calls.iter().map(moved).collect() };
+                Lowered { positions, ..self.over(input, explode) }
             }
             Op::Restamp(stamp) => {
                 let Stamp { column: Column { id, name, .. }, unit, format } = stamp.clone();
                 self.over(input, Restamp { column: input.position(id), name, unit, format })
             }
             Op::Aggregate(aggregation) => self.aggregate(input, aggregation),
-            Op::Join(joining) => self.join([input, inputs[1]], joining),
+            Op::Join(joining) => self.join([input, &inputs[1]], joining),
             Op::FinalContents { keys, bounds } => {
                 let stored = keys.iter().chain(&self.wanted).copied().unique().collect_vec();
                 let input = self.only(input, &stored);
@@ -208,7 +150,31 @@ impl Lowering<'_> {
         if input.all(ids).into_iter().eq(0..input.width()) {
             return input.clone();
         }
-        self.project(input, ids.iter().map(|&id| input.passed(id)).collect(), ids.iter().copied())
+        self.project(
+            input,
+            ids.iter().map(|&id| input.passed(input.position(id))).collect(),
+            ids.iter().copied(),
+        )
+    }
+
+    /// Input `side` without the columns that this step would only copy in vain.
+    fn narrowed(&self, input: &Lowered, side: usize) -> Lowered {
+        let op = &self.step.op;
+        if !matches!(
+            op,
+            Op::Filter { .. } | Op::TableFilter { .. } | Op::Aggregate(_) | Op::Join(_)
+        ) {
+            return input.clone();
+        }
+        let read = of_input(op, side, self.wanted.clone());
+        let (columns, positions) = input.gather(read.into_iter().filter(|&id| id != ROWTIME));
+        if columns.len() == input.width() {
+            return input.clone();
+        }
+        Lowered {
+            positions,
+            ..self.project(input, columns.into_iter().map(|at| input.passed(at)).collect(), [])
+        }
     }
 
     /// Columns that are only renamed need no operator.
@@ -219,7 +185,7 @@ impl Lowering<'_> {
         for &id in &self.wanted {
             let (name, value) = match defined.get(&id) {
                 Some((column, value)) => (column.name.clone(), input.projected(value)),
-                None => input.passed(id),
+                None => input.passed(input.position(id)),
             };
             let copied = value.expression().and_then(Expression::as_column);
             let copied = copied.filter(|&position| position < input.width());
@@ -240,77 +206,5 @@ impl Lowering<'_> {
         }
         let columns = columns.into_iter().map(|(_, column)| column).collect();
         Lowered { positions, ..self.project(input, columns, []) }
-    }
-
-    fn aggregate(&self, input: &Lowered, aggregation: &Aggregation) -> Lowered {
-        let Aggregation { keys, calls, output, over, emit } = aggregation.clone();
-        let (mut input, mut retraction) = (input.clone(), None);
-        if let Over::Table(identity) = &over {
-            let arguments = calls.iter().flat_map(|call| &call.arguments);
-            let stored = identity.iter().chain(&keys).chain(arguments).copied().unique();
-            input = self.only(&input, &stored.collect_vec());
-            retraction = Some(input.width());
-            input = self.over(&input, Retract { keys: input.all(identity) });
-        }
-        let moved =
-            |call: AggregateCall| AggregateCall { arguments: input.all(&call.arguments), ..call };
-        let grouping =
-            Grouping { keys: input.all(&keys), calls: calls.into_iter().map(moved).collect() };
-        let inputs = vec![input.node];
-        let node = match over {
-            Over::Stream | Over::Table(_) => {
-                self.node(RunningAggregate { grouping, emit, retraction }, inputs)
-            }
-            Over::Windows { windows: Windows::Time(windows), grace_ms, stream_time } => self
-                .node(WindowAggregate { grouping, windows, grace_ms, emit, stream_time }, inputs),
-            Over::Windows {
-                windows: Windows::Session { gap_ms, retention_ms },
-                grace_ms,
-                stream_time,
-            } => {
-                let sessions = SessionAggregate {
-                    grouping,
-                    gap_ms,
-                    grace_ms,
-                    retention_ms,
-                    emit,
-                    stream_time,
-                };
-                self.node(sessions, inputs)
-            }
-        };
-        Lowered::new(node, output)
-    }
-
-    fn join(&self, inputs: [&Lowered; 2], joining: &Joining) -> Lowered {
-        let (mut positions, mut width) = (HashMap::new(), 0);
-        let sides = [0, 1].map(|side| {
-            let mut columns = indexmap::IndexSet::new();
-            for id in joining.carried(side, &self.wanted) {
-                positions.insert(id, width + columns.insert_full(inputs[side].position(id)).0);
-            }
-            width += columns.len();
-            JoinSide {
-                keys: inputs[side].all(&joining.keys[side]),
-                columns: Vec::from_iter(columns),
-            }
-        });
-        positions.extend(joining.output_key.iter().copied().zip(width..));
-        let condition =
-            joining.condition.as_ref().map(|condition| condition.remap(&|id| positions[&id]));
-        let join = Join { kind: joining.kind, sides, condition };
-        let nodes = inputs.map(|input| input.node.clone()).to_vec();
-        let node = match joining.method {
-            Method::Interval { before_ms, after_ms, grace_ms, padding } => {
-                self.node(IntervalJoin { join, before_ms, after_ms, grace_ms, padding }, nodes)
-            }
-            Method::StreamTable => self.node(StreamTableJoin { join }, nodes),
-            Method::Temporal { grace_ms } => self.node(TemporalJoin { join, grace_ms }, nodes),
-            Method::Table => self.node(TableJoin { join }, nodes),
-            Method::ForeignKey { ref primary_key } => {
-                self.node(ForeignKeyJoin { join, primary_key: inputs[0].all(primary_key) }, nodes)
-            }
-        };
-        Lowered { node, positions }
     }
 }
