@@ -13,3 +13,4 @@ mod samples;
 mod scripts;
 mod seeds;
 mod udfs_in_datafusion;
+mod sources;
