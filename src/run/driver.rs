@@ -1,6 +1,5 @@
 //! The loop of a run.
 
-use std::thread::available_parallelism;
 use std::time::Instant;
 
 use super::outputs::Outputs;
@@ -23,8 +22,7 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let started = Instant::now();
     let observer = run.on_progress.take();
     let plan = run.compile()?;
-    let threads = run.threads.unwrap_or_else(|| available_parallelism().map_or(1, usize::from));
-    let mut runtime = Runtime::new(threads, run.batch_size);
+    let mut runtime = Runtime::new(run.bindings.threads(), run.batch_size);
     runtime.memory = memory::pool(run.memory_limit);
     let roots: Vec<&OperatorExec> = plan.outputs.iter().map(|output| &*output.node).collect();
     let nodes = OperatorExec::walk(&roots);

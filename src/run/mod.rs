@@ -47,7 +47,6 @@ pub struct Run {
     dropped: Option<PathBuf>,
     report: Option<PathBuf>,
     at_end: AtEnd,
-    threads: Option<usize>,
     batch_size: usize,
     memory_limit: Option<usize>,
     state: Option<PathBuf>,
@@ -114,7 +113,6 @@ impl Run {
             dropped: None,
             report: None,
             at_end: AtEnd::default(),
-            threads: None,
             batch_size: Runtime::DEFAULT_BATCH_SIZE,
             memory_limit: None,
             state: None,
@@ -242,7 +240,7 @@ impl Run {
 
     /// By default, one for each core. Results do not depend on it.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = Some(threads);
+        self.bindings.threads = Some(threads);
         self
     }
 

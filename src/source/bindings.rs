@@ -15,6 +15,7 @@ use super::conform::{same_name, sql_schema};
 use super::format::ReadOptions;
 use super::location::{self, Entry};
 use super::supply::infer_schema;
+use crate::dataflow::Workers;
 use crate::error::{Error, Result};
 
 /// Where a source's rows are.
@@ -40,6 +41,8 @@ pub(crate) struct Bindings {
     /// Whether dropped rows are kept for `Reader::take_dropped`. The reader then fetches the
     /// columns that the plan leaves out, which must not decide whether a row is malformed.
     pub itemize: bool,
+    /// `--threads`
+    pub threads: Option<usize>,
     /// By location. The planner and the reader must see the same files, and share one pipe.
     listings: Mutex<HashMap<String, Listing>>,
 }
@@ -81,6 +84,11 @@ pub(super) struct Reading {
 }
 
 impl Bindings {
+    /// By default, one for each core.
+    pub fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
     /// The names that are bound.
     pub fn names(&self) -> Vec<String> {
         self.inputs.iter().map(|(name, _)| name.clone()).collect()
@@ -102,7 +110,8 @@ impl Bindings {
 
     fn infer(&self, location: &str, names: &[&str]) -> Result<SchemaRef> {
         let listing = self.list(location)?;
-        let (schema, notes) = infer_schema(&listing, &self.reading(names)?, names)?;
+        let workers = Workers::new(self.threads());
+        let (schema, notes) = infer_schema(&listing, &self.reading(names)?, names, &workers)?;
         let listing = Listing { inferred: Some(schema.clone()), notes, ..listing };
         self.listings.lock().insert(location.into(), listing);
         Ok(schema)

@@ -12,5 +12,5 @@ mod refusals;
 mod samples;
 mod scripts;
 mod seeds;
-mod udfs_in_datafusion;
 mod sources;
+mod udfs_in_datafusion;

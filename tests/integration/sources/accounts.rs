@@ -22,9 +22,12 @@ fn each_dropped_row_has_its_place_reason_and_contents() {
         row(Some("a"), 1, -3, "bad_timestamp"),
         row(Some("a"), 1 << 40, 5000, "malformed"),
     ];
-    for (name, unit, batch_size) in [("t.parquet", "row", 8192), ("t.parquet", "row", 1), ("t.json", "line", 2)] {
+    for (name, unit, batch_size) in
+        [("t.parquet", "row", 8192), ("t.parquet", "row", 1), ("t.json", "line", 2)]
+    {
         let (path, dropped) = (folder.write(name, &rows), folder.path("dropped.jsonl"));
-        let ran = execute(Run::new(COUNTS).input("t", &path).dropped(&dropped).batch_size(batch_size));
+        let ran =
+            execute(Run::new(COUNTS).input("t", &path).dropped(&dropped).batch_size(batch_size));
         assert_eq!((ran.rows_read(), ran.rows.len(), ran.report.dropped.total()), (5, 1, 4));
         let text = fs::read_to_string(dropped).unwrap();
         let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -34,7 +37,9 @@ fn each_dropped_row_has_its_place_reason_and_contents() {
             assert_eq!(line["position"], format!("{} {unit} {number}", path.display()));
             assert_eq!((&line["source"], &line["reason"]), (&json!("T"), &row["note"]));
             let mut cells = line["row"].as_object().unwrap().iter();
-            assert!(cells.any(|(name, it)| name.eq_ignore_ascii_case("note") && *it == row["note"]));
+            assert!(
+                cells.any(|(name, it)| name.eq_ignore_ascii_case("note") && *it == row["note"])
+            );
         }
     }
 }
@@ -49,7 +54,10 @@ fn a_run_fails_when_over_a_thousand_rows_and_half_are_unreadable() {
     };
     assert_eq!(execute(run(1, 1000)).dropped(Reason::BadTimestamp), 1000);
     assert!(attempt(run(1001, 1001)).is_ok());
-    refused(run(1000, 1001), &["1001 of the 2001 rows of T", "t.parquet row 1001: TS is before 1970"]);
+    refused(
+        run(1000, 1001),
+        &["1001 of the 2001 rows of T", "t.parquet row 1001: TS is before 1970"],
+    );
     refused(run(0, 2), &["2 of the 2 rows of T"]);
 }
 

@@ -15,7 +15,8 @@ fn columns_match_in_any_case_and_convert_only_without_loss() {
         ("unsigned", Arc::new(UInt64Array::from(vec![4, u64::MAX, 5]))),
         ("real", Arc::new(Float64Array::from(vec![6.0, 7.0, 8.5]))),
     ]);
-    let script = "CREATE STREAM t (small DOUBLE, unsigned BIGINT, real INT); SELECT * FROM t EMIT CHANGES;";
+    let script =
+        "CREATE STREAM t (small DOUBLE, unsigned BIGINT, real INT); SELECT * FROM t EMIT CHANGES;";
     let folder = Folder::new();
     let ran = execute(Run::new(script).input("t", folder.write_batch("t.parquet", &batch)));
     assert_eq!((ran.dropped(Reason::Malformed), ran.rows), (2, vec!["1.0 4 6".into()]));
@@ -58,11 +59,15 @@ fn a_column_that_one_file_in_hundreds_has_is_not_lost() {
 fn a_used_column_that_no_file_has_is_an_error_with_a_suggestion() {
     let folder = Folder::new();
     let declaration = "CREATE STREAM t (n INT, zipcode STRING) WITH (KAFKA_TOPIC='t');";
-    let select = |column: &str| Run::new(format!("{declaration} SELECT {column} FROM t EMIT CHANGES;"));
+    let select =
+        |column: &str| Run::new(format!("{declaration} SELECT {column} FROM t EMIT CHANGES;"));
     let row = [json!({"n": 1, "zip_code": "a"})];
     for name in ["t.parquet", "t.json", "t.arrow"] {
         let path = folder.write(name, &row);
-        refused(select("zipcode").input("t", &path), &["has no column ZIPCODE", "Did you mean zip_code?"]);
+        refused(
+            select("zipcode").input("t", &path),
+            &["has no column ZIPCODE", "Did you mean zip_code?"],
+        );
         assert_eq!(execute(select("n").input("t", &path)).rows, ["1"]);
     }
     let log = folder.write("log.json", &[json!({"topic": "t", "value": row[0], "timestamp": 1})]);

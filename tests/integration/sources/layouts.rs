@@ -11,14 +11,16 @@ use serde_json::json;
 use super::topic::{LAYOUTS, ORDERS, Record, arrival_order, partitions, segments, write_archive};
 use super::{Folder, execute, refused};
 
-const RECORDS: &str = "SELECT id, amount, ROWTIME, ROWPARTITION, ROWOFFSET FROM orders EMIT CHANGES;";
+const RECORDS: &str =
+    "SELECT id, amount, ROWTIME, ROWPARTITION, ROWOFFSET FROM orders EMIT CHANGES;";
 
 fn records(location: &Path) -> Run {
     Run::new(ORDERS.to_owned() + RECORDS).input("orders", location)
 }
 
 fn expected(partitions: &[Vec<Record>]) -> Vec<String> {
-    let text = |r: &Record| format!("{} {} {} {} {}", r.id, r.amount, r.time, r.partition, r.offset);
+    let text =
+        |r: &Record| format!("{} {} {} {} {}", r.id, r.amount, r.time, r.partition, r.offset);
     arrival_order(partitions).iter().map(text).collect()
 }
 
@@ -43,7 +45,11 @@ fn every_layout_gives_the_records_in_arrival_order() {
             let ran = execute(records(&location).batch_size(batch_size).threads(threads));
             assert_eq!(ran.rows, expected(&topic), "{layout} in batches of {batch_size}");
             assert_eq!((ran.rows_read(), ran.report.dropped.total()), (180, 0), "{layout}");
-            assert!(ran.notes().contains("of 3 partitions") && !ran.notes().contains("gaps"), "{}", ran.notes());
+            assert!(
+                ran.notes().contains("of 3 partitions") && !ran.notes().contains("gaps"),
+                "{}",
+                ran.notes()
+            );
         }
     }
 }
@@ -55,15 +61,19 @@ fn archives_plain_files_and_a_record_log_give_the_same_windows() {
         + "SELECT id, SUM(amount) FROM orders WINDOW TUMBLING (SIZE 5 MINUTES, GRACE PERIOD 1 MINUTE)
            GROUP BY id EMIT CHANGES;";
     let ordered = arrival_order(&topic);
-    let log = ordered.iter().map(|r| json!({"topic": "orders", "key": r.id, "value": r.value(), "timestamp": 1}));
-    let reference = execute(Run::new(&script).records(folder.write("log.json", &log.collect_vec())));
+    let log = ordered
+        .iter()
+        .map(|r| json!({"topic": "orders", "key": r.id, "value": r.value(), "timestamp": 1}));
+    let reference =
+        execute(Run::new(&script).records(folder.write("log.json", &log.collect_vec())));
     assert!(reference.dropped(Reason::Late) > 0);
 
     let flat = ordered.iter().map(|r| r.flat(json!({"id": r.id}))).collect_vec();
     for (part, rows) in flat.chunks(11).enumerate() {
         folder.write(&format!("mixed/part{part}.{}", ["parquet", "json", "arrow"][part % 3]), rows);
     }
-    let plain = [folder.write("all.parquet", &flat), folder.write("all.json", &flat), folder.path("mixed")];
+    let plain =
+        [folder.write("all.parquet", &flat), folder.write("all.json", &flat), folder.path("mixed")];
     let archives = LAYOUTS.map(|layout| write_archive(&folder, layout, &segments(&topic, 25)));
     for location in plain.iter().chain(&archives) {
         let ran = execute(Run::new(&script).input("orders", location));
@@ -92,10 +102,13 @@ fn repeated_offsets_are_dropped_and_gaps_reported() {
 #[test]
 fn the_records_timestamp_is_rowtime_and_columns_are_inferred() {
     let (folder, topic) = (Folder::new(), partitions(12));
-    let expected = arrival_order(&topic).iter().map(|r| format!("{} {}", r.amount, r.time)).collect_vec();
-    for layout in LAYOUTS.into_iter().filter(|it| !it.contains("confluent") && !it.contains("bare")) {
+    let expected =
+        arrival_order(&topic).iter().map(|r| format!("{} {}", r.amount, r.time)).collect_vec();
+    for layout in LAYOUTS.into_iter().filter(|it| !it.contains("confluent") && !it.contains("bare"))
+    {
         let location = write_archive(&folder, layout, &segments(&topic, 5));
-        let run = Run::new("SELECT amount, ROWTIME FROM orders EMIT CHANGES;").input("orders", location);
+        let run =
+            Run::new("SELECT amount, ROWTIME FROM orders EMIT CHANGES;").input("orders", location);
         assert_eq!(execute(run).rows, expected, "{layout}");
     }
 }
@@ -109,7 +122,11 @@ fn any_other_layout_can_be_mapped() {
     let rows = rows.collect_vec();
     for name in ["odd.json", "odd.parquet"] {
         let mapping = ["partition=meta.shard", "offset=meta.position", "key=who", "value=body"];
-        let run = || mapping.iter().fold(records(&folder.write(name, &rows)), |run, it| run.read_option("orders", it));
+        let run = || {
+            mapping
+                .iter()
+                .fold(records(&folder.write(name, &rows)), |run, it| run.read_option("orders", it))
+        };
         assert_eq!(execute(run()).rows, expected(&topic));
         refused(run().read_option("orders", "offset=meta.pos"), &["has no column meta.pos"]);
     }
@@ -117,7 +134,11 @@ fn any_other_layout_can_be_mapped() {
 
 #[test]
 fn names_that_only_look_like_offsets_stay_plain() {
-    for names in [["sales-2024-01", "sales-2024-02"], ["day-2024-01-05", "day-2024-01-07"], ["part-0-0", "part-0-1"]] {
+    for names in [
+        ["sales-2024-01", "sales-2024-02"],
+        ["day-2024-01-05", "day-2024-01-07"],
+        ["part-0-0", "part-0-1"],
+    ] {
         let folder = Folder::new();
         for name in names {
             folder.write(&format!("in/{name}.json"), &[json!({"n": 1}), json!({"n": 2})]);
@@ -130,11 +151,13 @@ fn names_that_only_look_like_offsets_stay_plain() {
 #[test]
 fn tombstones_reach_a_table() {
     let folder = Folder::new();
-    let kcat = |offset, key, payload: Option<&str>| {
-        json!({"topic": "users", "partition": 0, "offset": offset, "ts": 5, "key": key, "payload": payload})
-    };
+    let kcat = |offset, key, payload: Option<&str>| json!({"topic": "users", "partition": 0, "offset": offset, "ts": 5, "key": key, "payload": payload});
     let (ann, bo) = (json!({"name": "Ann"}), json!({"name": "Bo"}));
-    let dump = [kcat(0, "1", Some(&ann.to_string())), kcat(1, "2", Some(&bo.to_string())), kcat(2, "1", None)];
+    let dump = [
+        kcat(0, "1", Some(&ann.to_string())),
+        kcat(1, "2", Some(&bo.to_string())),
+        kcat(2, "1", None),
+    ];
     folder.write("sink/partition=0/users+0+0000000000.json", &[ann, bo]);
     folder.write("sink/partition=0/users+0+0000000000.keys.json", &[json!(1), json!(2)]);
     folder.write("sink/tombstone/users+0+0000000002.keys.json", &[json!(1)]);
@@ -149,13 +172,17 @@ fn tombstones_reach_a_table() {
 #[test]
 fn headers_are_read_in_each_writers_shape() {
     let folder = Folder::new();
-    let shapes = [json!(["a", "1", "b", "2"]), json!({"b": "2"}), json!([{"key": "b", "value": "2"}])];
+    let shapes =
+        [json!(["a", "1", "b", "2"]), json!({"b": "2"}), json!([{"key": "b", "value": "2"}])];
     let script = "CREATE STREAM t (n INT, b BYTES HEADER('b'));
                   SELECT n, FROM_BYTES(b, 'utf8') FROM t EMIT CHANGES;";
     let row = |headers| json!({"partition": 0, "offset": 0, "ts": 5, "headers": headers, "payload": "{\"n\":7}"});
     let files = shapes.iter().map(|shape| ("t.json", shape)).chain([("t.parquet", &shapes[2])]);
     for (name, shape) in files {
-        assert_eq!(execute(Run::new(script).input("t", folder.write(name, &[row(shape)]))).rows, ["7 2"]);
+        assert_eq!(
+            execute(Run::new(script).input("t", folder.write(name, &[row(shape)]))).rows,
+            ["7 2"]
+        );
     }
 }
 
@@ -163,13 +190,22 @@ fn headers_are_read_in_each_writers_shape() {
 fn offsets_of_two_topics_are_never_mixed() {
     let (folder, topic) = (Folder::new(), partitions(4));
     let mut rows = topic.concat().iter().map(Record::kcat).collect_vec();
-    rows.insert(1, json!({"topic": "audit", "partition": 0, "offset": 1, "ts": 1, "payload": "{}"}));
+    rows.insert(
+        1,
+        json!({"topic": "audit", "partition": 0, "offset": 1, "ts": 1, "payload": "{}"}),
+    );
     let dump = folder.write("dump.json", &rows);
     refused(records(&dump), &["audit, orders", "--read ORDERS=topic="]);
-    assert_eq!(execute(records(&dump).read_option("orders", "topic=orders")).rows, expected(&topic));
+    assert_eq!(
+        execute(records(&dump).read_option("orders", "topic=orders")).rows,
+        expected(&topic)
+    );
 
     let sink = write_archive(&folder, "confluent.json", &segments(&topic, 4));
-    folder.write("confluent.json/topics/audit/partition=0/audit+0+0000000000.json", &[json!({"n": 1})]);
+    folder.write(
+        "confluent.json/topics/audit/partition=0/audit+0+0000000000.json",
+        &[json!({"n": 1})],
+    );
     assert_eq!(execute(records(&sink)).rows, expected(&topic));
 }
 

@@ -55,7 +55,8 @@ impl Folder {
     pub fn write_batch(&self, name: &str, batch: &RecordBatch) -> PathBuf {
         let file = File::create(self.path(name)).unwrap();
         if name.ends_with(".arrow") {
-            let mut writer = arrow::ipc::writer::FileWriter::try_new(file, &batch.schema()).unwrap();
+            let mut writer =
+                arrow::ipc::writer::FileWriter::try_new(file, &batch.schema()).unwrap();
             writer.write(batch).and_then(|()| writer.finish()).unwrap();
         } else {
             let groups = WriterProperties::builder().set_max_row_group_row_count(Some(100)).build();
@@ -68,7 +69,8 @@ impl Folder {
 
 fn batch_of(rows: &[Value]) -> RecordBatch {
     let schema = Arc::new(infer_json_schema_from_iterator(rows.iter().map(Ok)).unwrap());
-    let mut decoder = ReaderBuilder::new(schema).with_batch_size(rows.len()).build_decoder().unwrap();
+    let mut decoder =
+        ReaderBuilder::new(schema).with_batch_size(rows.len()).build_decoder().unwrap();
     decoder.serialize(rows).unwrap();
     decoder.flush().unwrap().unwrap()
 }
@@ -100,7 +102,10 @@ impl Ran {
 
 fn attempt(run: Run) -> Result<Ran, Error> {
     let outcome = run.output(Output::memory()).execute()?;
-    Ok(Ran { rows: outcome.results[0].batches.iter().flat_map(texts).collect(), report: outcome.report })
+    Ok(Ran {
+        rows: outcome.results[0].batches.iter().flat_map(texts).collect(),
+        report: outcome.report,
+    })
 }
 
 fn texts(batch: &RecordBatch) -> Vec<String> {

@@ -21,7 +21,10 @@ fn a_file_sorted_by_customer_is_refused_until_its_order_is_stated() {
     rows.sort_by_key(|row| row["who"].as_i64());
     let path = folder.write("b.parquet", &rows);
     let run = || Run::new(COUNTS).input("t", &path);
-    let error = refused(run(), &["of the 2000 rows of T", "b.parquet row 401", "--order-by T=TS", "--order-by T=file"]);
+    let error = refused(
+        run(),
+        &["of the 2000 rows of T", "b.parquet row 401", "--order-by T=TS", "--order-by T=file"],
+    );
     assert!(!error.to_string().contains("far-future"));
     assert_eq!(execute(run().order_by("t", "ts")).rows, in_order.rows);
     assert!(execute(run().order_by("t", "file")).dropped(Reason::Late) > 1500);
@@ -33,7 +36,8 @@ fn a_thousand_late_rows_are_tolerated() {
     for (late, is_refused) in [(1000, false), (1001, true)] {
         let mut rows = visits(3000);
         rows.extend(vec![rows[0].clone(); late]);
-        let run = Run::new(COUNTS).input_batches("t", batch_of(&rows).schema(), vec![batch_of(&rows)]);
+        let run =
+            Run::new(COUNTS).input_batches("t", batch_of(&rows).schema(), vec![batch_of(&rows)]);
         assert_eq!(attempt(run).is_err(), is_refused);
     }
 }
@@ -71,11 +75,13 @@ fn rows_a_day_behind_count_in_a_join_with_a_timed_table() {
 #[test]
 fn the_sort_is_stable_and_spills() {
     let folder = Folder::new();
-    let rows = (0..9000).map(|n| json!({"n": n, "rank": n * 7 % 13, "name": format!("{:02}", n * 7 % 13)}));
+    let rows = (0..9000)
+        .map(|n| json!({"n": n, "rank": n * 7 % 13, "name": format!("{:02}", n * 7 % 13)}));
     let path = folder.write("t.parquet", &rows.collect_vec());
     let expected = (0..9000).sorted_by_key(|n| n * 7 % 13).map(|n| n.to_string()).collect_vec();
     for (column, limit) in [("rank", 1 << 30), ("RANK", 200_000), ("name", 200_000)] {
-        let run = Run::new("CREATE STREAM t (n INT); SELECT n FROM t EMIT CHANGES;").input("t", &path);
+        let run =
+            Run::new("CREATE STREAM t (n INT); SELECT n FROM t EMIT CHANGES;").input("t", &path);
         assert_eq!(execute(run.order_by("t", column).memory_limit(limit)).rows, expected);
     }
     let run = || Run::new("SELECT n FROM t EMIT CHANGES;").input("t", &path);
@@ -93,9 +99,12 @@ fn sources_merge_by_smallest_head_and_a_log_keeps_its_own_order() {
         SELECT n FROM merged EMIT CHANGES;";
     let record = |topic, n, time| json!({"topic": topic, "value": {"n": n}, "timestamp": time});
     let log = [record("b", 2, 20), record("a", 3, 10), record("b", 4, 30), record("a", 7, 50)];
-    let file = [(1, 15), (5, 30), (6, 5), (8, 60)].map(|(n, time)| json!({"n": n, "ROWTIME": time}));
+    let file =
+        [(1, 15), (5, 30), (6, 5), (8, 60)].map(|(n, time)| json!({"n": n, "ROWTIME": time}));
     for batch_size in [1, 2, 8192] {
-        let run = Run::new(script).records(folder.write("log.json", &log)).input("c", folder.write("c.parquet", &file));
+        let run = Run::new(script)
+            .records(folder.write("log.json", &log))
+            .input("c", folder.write("c.parquet", &file));
         assert_eq!(execute(run.batch_size(batch_size)).rows.join(" "), "0 1 2 3 4 5 6 7 8");
     }
 }
@@ -107,6 +116,8 @@ fn a_table_wins_a_tie_with_a_stream() {
         SELECT v FROM s LEFT JOIN t ON s.id = t.id EMIT CHANGES;";
     let stream = [5, 10, 20].map(|time| json!({"id": 1, "rowtime": time}));
     let table = [(1, 10), (2, 21)].map(|(v, time)| json!({"id": 1, "v": v, "rowtime": time}));
-    let run = Run::new(script).input("s", folder.write("s.parquet", &stream)).input("t", folder.write("t.parquet", &table));
+    let run = Run::new(script)
+        .input("s", folder.write("s.parquet", &stream))
+        .input("t", folder.write("t.parquet", &table));
     assert_eq!(execute(run).rows, ["NULL", "1", "1"]);
 }

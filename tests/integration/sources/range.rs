@@ -19,7 +19,8 @@ const WINDOWS: [&str; 2] = [
 /// Returns how many rows the ranged run read. A result's first value is the time that is ranged.
 #[track_caller]
 fn check(run: impl Fn() -> Run, from: i64, to: i64) -> u64 {
-    let is_in_range = |row: &String| (from..to).contains(&row.split(' ').next().unwrap().parse().unwrap());
+    let is_in_range =
+        |row: &String| (from..to).contains(&row.split(' ').next().unwrap().parse().unwrap());
     let expected = execute(run()).rows.into_iter().filter(is_in_range).collect_vec();
     let ranged = execute(run().range(Some(from), Some(to)));
     assert!(!expected.is_empty());
@@ -28,7 +29,9 @@ fn check(run: impl Fn() -> Run, from: i64, to: i64) -> u64 {
 }
 
 fn sums(window: &str, location: &Path) -> Run {
-    let query = format!("SELECT WINDOWSTART, item, SUM(amount) FROM orders WINDOW {window} GROUP BY item EMIT CHANGES;");
+    let query = format!(
+        "SELECT WINDOWSTART, item, SUM(amount) FROM orders WINDOW {window} GROUP BY item EMIT CHANGES;"
+    );
     Run::new(ORDERS.to_owned() + &query).input("orders", location)
 }
 
@@ -36,7 +39,8 @@ fn sums(window: &str, location: &Path) -> Run {
 fn write_plain(folder: &Folder, name: &str, seed: u64, strays: bool) {
     let mut random = StdRng::seed_from_u64(seed);
     let rows = (0..1500).map(|n| {
-        let stray = if strays && random.random_ratio(1, 150) { random.random_range(-400..100) } else { 0 };
+        let stray =
+            if strays && random.random_ratio(1, 150) { random.random_range(-400..100) } else { 0 };
         let ts = START + (n + stray + random.random_range(0..4)) * 60_000;
         json!({"id": format!("k{}", n % 7), "item": "i", "amount": n, "ts": ts})
     });
@@ -50,7 +54,9 @@ fn a_few_hours_of_plain_files_take_a_few_hours_reading() {
     let folder = Folder::new();
     write_plain(&folder, "in", 0, false);
     for window in WINDOWS {
-        assert!(check(|| sums(window, &folder.path("in")), START + 10 * HOUR, START + 12 * HOUR) <= 300);
+        assert!(
+            check(|| sums(window, &folder.path("in")), START + 10 * HOUR, START + 12 * HOUR) <= 300
+        );
     }
 }
 
@@ -83,7 +89,9 @@ fn an_interval_join_reads_both_sides_around_the_range() {
         let run = || {
             let script = "CREATE STREAM j AS SELECT a.id, a.amount AS x, b.amount AS y FROM a LEFT JOIN b
                 WITHIN 5 MINUTES GRACE PERIOD 2 MINUTES ON a.id = b.id; SELECT ROWTIME, x, y FROM j EMIT CHANGES;";
-            ["a", "b"].iter().fold(Run::new(script), |run, it| run.input(it, folder.path(it)).time(it, "ts", None))
+            ["a", "b"].iter().fold(Run::new(script), |run, it| {
+                run.input(it, folder.path(it)).time(it, "ts", None)
+            })
         };
         let read = check(run, START + 8 * HOUR, START + 11 * HOUR);
         assert!(strays || read <= 800, "{read}");

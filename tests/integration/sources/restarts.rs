@@ -8,8 +8,8 @@ use itertools::Itertools;
 use rowtime::{Error, Output, Report, Run};
 use serde_json::json;
 
-use super::topic::{ORDERS, arrival_order, partitions, segments, write_archive};
 use super::Folder;
+use super::topic::{ORDERS, arrival_order, partitions, segments, write_archive};
 
 fn ids(out: &Folder) -> Run {
     let run = Run::new(ORDERS.to_owned() + "SELECT id, amount, ROWTIME FROM orders EMIT CHANGES;");
@@ -18,12 +18,13 @@ fn ids(out: &Folder) -> Run {
 
 fn stop_after(steps: usize, out: &Folder, run: Run) -> Result<Report, Error> {
     let (canceller, mut taken) = (run.canceller(), 0);
-    let run = run.state(out.path("state")).checkpoint_every(Duration::ZERO).on_progress(move |_| {
-        taken += 1;
-        if taken == steps {
-            canceller.cancel();
-        }
-    });
+    let run =
+        run.state(out.path("state")).checkpoint_every(Duration::ZERO).on_progress(move |_| {
+            taken += 1;
+            if taken == steps {
+                canceller.cancel();
+            }
+        });
     Ok(run.execute()?.report)
 }
 
@@ -43,7 +44,10 @@ fn check(bind: impl Fn(Run) -> Run, what: &Path) {
     assert!(restarts > 1);
     let rows = |out: &Folder| fs::read_to_string(out.path("rows.csv")).unwrap();
     assert_eq!(rows(&pieces), rows(&whole), "{}", what.display());
-    assert_eq!((report.sources[0].rows, report.dropped), (expected.sources[0].rows, expected.dropped));
+    assert_eq!(
+        (report.sources[0].rows, report.dropped),
+        (expected.sources[0].rows, expected.dropped)
+    );
 }
 
 #[test]
@@ -72,13 +76,18 @@ fn input_that_has_changed_is_refused() {
     let rows = |amount: i64| vec![json!({"id": "k", "amount": amount, "ts": 1}); 10];
     let changes: [(&dyn Fn(&Folder), &str); 3] = [
         (&|it| drop(it.write("in/2.json", &rows(8))), "2.json has changed"),
-        (&|it| drop(it.write("in/1.json", &rows(7))), "1.json comes before files that have been read"),
+        (
+            &|it| drop(it.write("in/1.json", &rows(7))),
+            "1.json comes before files that have been read",
+        ),
         (&|it| fs::rename(it.path("in/2.json"), it.path("in/3.json")).unwrap(), "2.json has gone"),
     ];
     for (change, message) in changes {
         let folder = Folder::new();
         folder.write("in/2.json", &rows(7));
-        let run = || stop_after(2, &folder, ids(&folder).input("orders", folder.path("in")).batch_size(1));
+        let run = || {
+            stop_after(2, &folder, ids(&folder).input("orders", folder.path("in")).batch_size(1))
+        };
         assert!(matches!(run(), Err(Error::Cancelled)));
         change(&folder);
         let error = run().unwrap_err().to_string();

@@ -44,7 +44,8 @@ fn the_only_timestamp_column_is_floored_whatever_its_unit_and_zone() {
 fn a_stated_column_outranks_one_named_rowtime_which_outranks_a_guess() {
     let folder = Folder::new();
     let seen = timestamps(3, TimeUnit::Millisecond, None);
-    let batch = || columns([("own", integers(&[1])), ("rowtime", integers(&[2])), ("seen", seen.clone())]);
+    let batch =
+        || columns([("own", integers(&[1])), ("rowtime", integers(&[2])), ("seen", seen.clone())]);
     assert_eq!(execute(times(&folder, "", batch()).time("t", "own", None)).rows, ["1"]);
     assert_eq!(execute(times(&folder, "", batch())).rows, ["2"]);
 }
@@ -75,7 +76,10 @@ fn integers_in_another_unit_are_refused_until_it_is_stated() {
     let folder = Folder::new();
     for (value, unit, advice) in units {
         for len in [3, 1500] {
-            let run = |unit| times(&folder, "", columns([("ts", integers(&vec![value; len]))])).time("t", "ts", unit);
+            let run = |unit| {
+                times(&folder, "", columns([("ts", integers(&vec![value; len]))]))
+                    .time("t", "ts", unit)
+            };
             refused(run(None), &[advice, "2024-03-10T00:00:00Z"]);
             assert_eq!(execute(run(Some(unit))).rows[0], START.to_string());
             assert_eq!(execute(run(Some(TimeUnit::Millisecond))).rows[0], value.to_string());
@@ -88,7 +92,8 @@ fn integers_in_another_unit_are_refused_until_it_is_stated() {
 #[test]
 fn times_at_the_limits_are_reported_rows() {
     let batch = columns([("ts", integers(&[i64::MIN, -1, 0, i64::MAX, 5]))]);
-    let ran = execute(times(&Folder::new(), "", batch.clone()).time("t", "ts", Some(TimeUnit::Second)));
+    let ran =
+        execute(times(&Folder::new(), "", batch.clone()).time("t", "ts", Some(TimeUnit::Second)));
     assert_eq!((ran.dropped(Reason::BadTimestamp), ran.rows.join(" ")), (3, "0 5000".into()));
     let ran = execute(times(&Folder::new(), "", batch).time("t", "ts", None));
     assert_eq!(ran.rows.join(" "), format!("0 {} 5", i64::MAX));
@@ -98,7 +103,9 @@ fn times_at_the_limits_are_reported_rows() {
 fn timestamp_type_picks_the_records_own_time() {
     let folder = Folder::new();
     let run = |kind: &str| {
-        Run::new(format!("CREATE STREAM t (n INT) WITH (KAFKA_TOPIC='t', TIMESTAMP_TYPE='{kind}'); {TIMES}"))
+        Run::new(format!(
+            "CREATE STREAM t (n INT) WITH (KAFKA_TOPIC='t', TIMESTAMP_TYPE='{kind}'); {TIMES}"
+        ))
     };
     let log = json!({"topic": "t", "value": {"n": 1}, "timestamp": 10, "log_append_time": 20});
     let log = folder.write("log.json", &[log]);

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Folder, START, batch_of};
 
-pub const ORDERS: &str = "CREATE STREAM orders (id STRING KEY, item STRING, amount BIGINT, ts BIGINT)
+pub const ORDERS: &str =
+    "CREATE STREAM orders (id STRING KEY, item STRING, amount BIGINT, ts BIGINT)
     WITH (KAFKA_TOPIC='orders', VALUE_FORMAT='JSON', TIMESTAMP='ts');";
 
 #[derive(Debug, Clone)]
@@ -41,7 +42,8 @@ pub fn partitions(len: usize) -> Vec<Vec<Record>> {
 pub fn arrival_order(partitions: &[Vec<Record>]) -> Vec<Record> {
     let mut rests = partitions.iter().map(|records| &records[..]).collect_vec();
     let next = || {
-        let rest = rests.iter_mut().filter(|rest| !rest.is_empty()).min_by_key(|rest| rest[0].time)?;
+        let rest =
+            rests.iter_mut().filter(|rest| !rest.is_empty()).min_by_key(|rest| rest[0].time)?;
         rest.split_off_first().cloned()
     };
     std::iter::from_fn(next).collect()
@@ -90,50 +92,84 @@ pub fn write_archive(folder: &Folder, layout: &str, segments: &[&[Record]]) -> P
     for records in segments {
         let (partition, first) = (records[0].partition, records[0].offset);
         let rows = |row: &dyn Fn(&Record) -> Value| records.iter().map(row).collect_vec();
-        let write = |stem: &str, rows: &[Value]| folder.write(&format!("{layout}/{stem}.{extension}"), rows);
+        let write = |stem: &str, rows: &[Value]| {
+            folder.write(&format!("{layout}/{stem}.{extension}"), rows)
+        };
         let confluent = |first: usize| format!("orders+{partition}+{first:010}");
         let aiven = format!("orders-{partition}-{first}");
         // Names that say nothing of the order.
-        let opaque = format!("{:x}", (first * 31 + partition + 1).wrapping_mul(0x9e37_79b9) % 999_983);
+        let opaque =
+            format!("{:x}", (first * 31 + partition + 1).wrapping_mul(0x9e37_79b9) % 999_983);
         match writer {
             "confluent" => {
                 let stem = format!("topics/orders/partition={partition}/{}", confluent(first));
-                let key = |r: &Record| if extension == "json" { json!(r.id) } else { json!({"key": r.id}) };
+                let key = |r: &Record| {
+                    if extension == "json" { json!(r.id) } else { json!({"key": r.id}) }
+                };
                 write(&format!("{stem}.keys"), &rows(&key));
                 write(&stem, &rows(&Record::value));
             }
             "confluent-by-time" => {
                 for (period, records) in records.iter().into_group_map_by(|r| r.time / 600_000) {
-                    let rows = records.iter().map(|r| r.flat(json!({"id": r.id, "kafka_offset": r.offset})));
-                    write(&format!("period={period}/{}", confluent(records[0].offset)), &rows.collect_vec());
+                    let rows = records
+                        .iter()
+                        .map(|r| r.flat(json!({"id": r.id, "kafka_offset": r.offset})));
+                    write(
+                        &format!("period={period}/{}", confluent(records[0].offset)),
+                        &rows.collect_vec(),
+                    );
                 }
             }
-            "aiven" => drop(write(&aiven, &rows(&|r| {
-                json!({"key": r.id, "value": r.value(), "offset": r.offset, "timestamp": r.time})
-            }))),
+            "aiven" => drop(write(
+                &aiven,
+                &rows(
+                    &|r| json!({"key": r.id, "value": r.value(), "offset": r.offset, "timestamp": r.time}),
+                ),
+            )),
             "aiven-bare" => drop(write(&aiven, &rows(&|r| r.flat(json!({"id": r.id}))))),
-            "lenses" => drop(write(&format!("orders/{partition}/{first}"), &rows(&|r| {
-                let metadata = json!({"topic": "orders", "partition": partition, "offset": r.offset, "timestamp": r.time});
-                json!({"key": r.id, "value": r.value(), "metadata": metadata})
-            }))),
+            "lenses" => drop(write(
+                &format!("orders/{partition}/{first}"),
+                &rows(&|r| {
+                    let metadata = json!({"topic": "orders", "partition": partition, "offset": r.offset, "timestamp": r.time});
+                    json!({"key": r.id, "value": r.value(), "metadata": metadata})
+                }),
+            )),
             "kcat" => drop(write(&opaque, &rows(&Record::kcat))),
             "spark" => {
-                let mut rows = rows(&|r| json!({
-                    "key": r.id, "value": r.value().to_string(), "topic": "orders", "partition": partition,
-                    "offset": r.offset, "timestamp": r.time * 1000, "timestampType": 0,
-                }));
+                let mut rows = rows(&|r| {
+                    json!({
+                        "key": r.id, "value": r.value().to_string(), "topic": "orders", "partition": partition,
+                        "offset": r.offset, "timestamp": r.time * 1000, "timestampType": 0,
+                    })
+                });
                 rows.reverse();
-                folder.write_batch(&format!("{layout}/{opaque}.parquet"), &as_spark(batch_of(&rows)));
+                folder
+                    .write_batch(&format!("{layout}/{opaque}.parquet"), &as_spark(batch_of(&rows)));
             }
-            "redpanda" => drop(write(&opaque, &rows(&|r| r.flat(json!({
+            "redpanda" => drop(write(
+                &opaque,
+                &rows(&|r| {
+                    r.flat(json!({
                 "redpanda": {"partition": partition, "offset": r.offset, "timestamp": r.time, "key": r.id},
-            }))))),
-            "tableflow" => drop(write(&opaque, &rows(&|r| r.flat(json!({
+            }))
+                }),
+            )),
+            "tableflow" => drop(write(
+                &opaque,
+                &rows(&|r| {
+                    r.flat(json!({
                 "id": r.id, "$$topic": "orders", "$$partition": partition, "$$offset": r.offset, "$$timestamp": r.time,
-            }))))),
-            _ => drop(write(&opaque, &rows(&|r| r.flat(json!({
-                "id": r.id, "partition": partition, "offset": r.offset, "timestamp": r.time,
-            }))))),
+            }))
+                }),
+            )),
+            _ => drop(write(
+                &opaque,
+                &rows(&|r| {
+                    r.flat(json!({
+                        "id": r.id, "partition": partition, "offset": r.offset, "timestamp": r.time,
+                    }))
+                }),
+            )),
         }
     }
     folder.path(layout)

@@ -7,16 +7,18 @@ mod identity;
 mod range;
 mod schema;
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 pub(in crate::source) use schema::infer_schema;
 
 use super::Supply;
-use crate::dataflow::{Reason, Runtime, snapshot};
+use crate::dataflow::{Promise, Reason, Runtime, Workers, snapshot};
 use crate::error::Result;
 use crate::source::bindings::Order;
 use crate::source::bookmark::{PartitionMark, changed};
@@ -139,6 +141,24 @@ impl Supply for Files {
         let assumed = self.dataset.notes.lock().clone().into_values().flatten();
         self.archive_notes(&tallies[self.index]).into_iter().chain(skipped).chain(assumed).collect()
     }
+}
+
+/// What `look` makes of each of `entries`, in order. The workers call it, a little ahead.
+fn each_file<T: Send + 'static>(
+    entries: Vec<Entry>,
+    workers: &Workers,
+    look: impl Fn(&Entry) -> Result<T> + Send + Sync + 'static,
+) -> impl Iterator<Item = Result<T>> {
+    let job_files = (entries.len() / (8 * workers.threads())).clamp(1, 64);
+    let (look, mut entries, mut jobs) = (Arc::new(look), entries.into_iter(), VecDeque::new());
+    let next_job = move || {
+        while jobs.len() < 2 * workers.threads() && entries.len() > 0 {
+            let (look, entries) = (look.clone(), entries.by_ref().take(job_files).collect_vec());
+            jobs.push_back(workers.spawn(move || entries.iter().map(&*look).collect_vec()));
+        }
+        jobs.pop_front().map(Promise::wait)
+    };
+    std::iter::from_fn(next_job).flatten()
 }
 
 impl Files {

@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::DataType;
 
-use super::Files;
 use super::dataset::Dataset;
+use super::{Files, each_file};
 use crate::error::Result;
 use crate::source::TimeRange;
 use crate::source::bindings::Order;
@@ -19,9 +19,6 @@ use crate::source::format::DataFile;
 use crate::source::location::Entry;
 use crate::source::parquet::ParquetFile;
 use crate::source::supply::Supply;
-
-/// How many files' footers one job reads.
-const JOB_FILES: usize = 64;
 
 /// What a file's statistics say.
 struct Statistics {
@@ -132,19 +129,7 @@ impl Files {
     }
 
     fn statistics(&self) -> Result<Option<Vec<Statistics>>> {
-        let entries: Vec<_> = self.entries.values().cloned().collect();
-        let jobs = entries.chunks(JOB_FILES).map(<[_]>::to_vec).map(|entries| {
-            let dataset = self.dataset.clone();
-            self.runtime.workers.spawn(move || {
-                entries
-                    .iter()
-                    .map(|entry| dataset.statistics(entry))
-                    .collect::<Result<Option<Vec<_>>>>()
-            })
-        });
-        let files = jobs.collect::<Vec<_>>().into_iter().map(|job| job.wait());
-        Ok(files
-            .collect::<Result<Option<Vec<_>>>>()?
-            .map(|files| files.into_iter().flatten().collect()))
+        let (entries, dataset) = (self.entries.values().cloned().collect(), self.dataset.clone());
+        each_file(entries, &self.runtime.workers, move |entry| dataset.statistics(entry)).collect()
     }
 }

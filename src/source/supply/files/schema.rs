@@ -3,6 +3,8 @@
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
+use super::each_file;
+use crate::dataflow::Workers;
 use crate::error::Result;
 use crate::source::archive::Layout;
 use crate::source::bindings::{Listing, Reading};
@@ -10,7 +12,8 @@ use crate::source::conform::sql_schema;
 use crate::source::format::{DataFile, INFERENCE_BYTES};
 use crate::source::location::Entry;
 
-/// How many files are looked at: the first, the last, and others evenly between.
+/// How many files' rows are looked at, where types must be inferred from them: the first, the last,
+/// and others evenly between. Files that state their types are all looked at.
 const SAMPLED_FILES: usize = 64;
 
 /// Also gives notes on the types, for the summary.
@@ -18,24 +21,41 @@ pub(in crate::source) fn infer_schema(
     listing: &Listing,
     reading: &Reading,
     names: &[&str],
+    workers: &Workers,
 ) -> Result<(SchemaRef, Vec<String>)> {
     let (layout, _) = Layout::recognise(listing, reading, names)?;
-    let entries: Vec<&Entry> = match layout.as_ref().and_then(|layout| layout.segments.as_ref()) {
-        Some(segments) => segments.iter().filter(|s| !s.is_tombstones).map(|s| &s.entry).collect(),
-        None => listing.entries.iter().collect(),
+    let mut entries: Vec<Entry> = match layout.as_ref().and_then(|layout| layout.segments.as_ref())
+    {
+        Some(segments) => {
+            segments.iter().filter(|s| !s.is_tombstones).map(|s| s.entry.clone()).collect()
+        }
+        None => listing.entries.to_vec(),
     };
-    let last = entries.len().saturating_sub(1);
-    let sampled = (0..SAMPLED_FILES).map(|n| n * last / (SAMPLED_FILES - 1)).dedup();
-    let (share, mut notes) = (INFERENCE_BYTES / entries.len().clamp(1, SAMPLED_FILES), Vec::new());
-    let fields = |index: usize| match &layout {
-        Some(layout) => layout.value_fields(entries[index], &reading.format),
+    let Some(first) = entries.first() else { return Ok((sql_schema([]), Vec::new())) };
+    let envelope = layout.filter(|layout| layout.value.is_some());
+    let is_encoded = envelope.iter().flat_map(|it| &it.value).any(|it| !it.data_type.is_nested());
+    if is_encoded || DataFile::open(first, &reading.format)?.is_text() {
+        let sampled = (0..SAMPLED_FILES).map(|n| n * (entries.len() - 1) / (SAMPLED_FILES - 1));
+        entries = sampled.dedup().map(|index| entries[index].clone()).collect();
+    }
+    let (share, options) =
+        (INFERENCE_BYTES / entries.len().min(SAMPLED_FILES), reading.format.clone());
+    let inferred = each_file(entries, workers, move |entry| match &envelope {
+        Some(layout) => Ok((layout.value_fields(entry, &options)?, Vec::new())),
         None => {
-            let (schema, own) = DataFile::open(entries[index], &reading.format)?.infer(share)?;
+            let (schema, notes) = DataFile::open(entry, &options)?.infer(share)?;
+            Ok((schema.fields().clone(), notes))
+        }
+    });
+    let mut notes = Vec::new();
+    let schema = inferred.process_results(|files| {
+        let fields = files.map(|(fields, own)| {
             if notes.is_empty() {
                 notes = own;
             }
-            Ok(schema.fields().clone())
-        }
-    };
-    Ok((sql_schema(sampled.take(entries.len()).map(fields).collect::<Result<Vec<_>>>()?), notes))
+            fields
+        });
+        sql_schema(fields.dedup())
+    })?;
+    Ok((schema, notes))
 }
