@@ -312,6 +312,7 @@ impl Run {
             return Err(Error::Invalid("--from must be earlier than --to".into()));
         }
         plan::compile(&self.script, &self.options, &self.bindings)
+            .map_err(|error| self.bindings.with_notes(error))
     }
 }
 

@@ -115,6 +115,12 @@ impl Audit<'_> {
         )))
     }
 
+    /// Names the first row that could not be read, and the cause.
+    pub fn unreadable_note(&self) -> Option<String> {
+        let row = self.tally.examples.first()?;
+        Some(format!("{} was dropped: {}", self.supply.locate(row.place), row.detail))
+    }
+
     /// Says that the time was guessed, if it was.
     pub fn clock_note(&self) -> Option<String> {
         let Clock::Column(time) = self.clock else { return None };

@@ -108,6 +108,18 @@ impl Bindings {
         self.infer(&path.to_string_lossy(), &[])
     }
 
+    /// Adds to a complaint about a STRING why any inferred column became one.
+    pub fn with_notes(&self, error: Error) -> Error {
+        match error {
+            Error::Invalid(message) if message.contains("STRING") => {
+                let listings = self.listings.lock();
+                let notes = listings.values().flat_map(|listing| &listing.notes).sorted();
+                Error::Invalid(notes.fold(message, |all, note| format!("{all}\n  = note: {note}")))
+            }
+            other => other,
+        }
+    }
+
     fn infer(&self, location: &str, names: &[&str]) -> Result<SchemaRef> {
         let listing = self.list(location)?;
         let workers = Workers::new(self.threads());

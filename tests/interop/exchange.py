@@ -59,6 +59,8 @@ COLUMNS = {
     "pairs": same([[("a", 1), ("b", None)], []], pa.map_(pa.string(), pa.int64())),
 }
 TABLE = pa.table({name: stored for name, (stored, _) in COLUMNS.items()})
+# DuckDB's v2 encoding gives far-apart 32-bit values deltas of 33 bits, which pyarrow refuses too.
+WIDENED = TABLE.set_column(list(COLUMNS).index("u32"), "u32", TABLE["u32"].cast(pa.int64()))
 # The columns whose types a text file can show.
 PLAIN = ["flag", "i64", "f64", "text", "day", "millis"]
 
@@ -81,7 +83,7 @@ WRITERS: dict[str, Callable[[Path], object]] = {
     "v2.parquet": lambda path: pq.write_table(TABLE, path, 1, data_page_version="2.0", compression="zstd"),
     "plain.parquet": lambda path: pq.write_table(TABLE, path, use_dictionary=False, compression="gzip"),
     "duckdb.parquet": lambda path: duckdb_copy(TABLE, path, "FORMAT parquet"),
-    "duckdb-v2.parquet": lambda path: duckdb_copy(TABLE, path, "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION lz4"),
+    "duckdb-v2.parquet": lambda path: duckdb_copy(WIDENED, path, "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION lz4"),
     "polars.parquet": lambda path: pl.DataFrame(TABLE).write_parquet(path),
     "pyarrow.arrow": lambda path: write_ipc(pa.ipc.new_file, path, "lz4"),
     "pyarrow.arrows": lambda path: write_ipc(pa.ipc.new_stream, path, "zstd"),
@@ -118,7 +120,9 @@ TEXT_READERS: dict[str, dict[str, Callable[[Path], pa.Table]]] = {
         "duckdb": lambda path: pa.table(duckdb.read_csv(str(path), allow_quoted_nulls=False)),
         "polars": lambda path: pl.read_csv(path, try_parse_dates=True).to_arrow(),
     },
-    "jsonl.zst": {"duckdb": lambda path: pa.table(duckdb.read_json(str(path)))},
+    "jsonl.zst": {
+        "duckdb": lambda path: pa.table(duckdb.read_json(str(path)).select("* REPLACE (millis::TIMESTAMP AS millis)")),
+    },
 }
 
 

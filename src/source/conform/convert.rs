@@ -140,8 +140,13 @@ fn from_text(text: &StringArray, to: &DataType, spelling: Spelling) -> Result<Ar
         DataType::Decimal256(precision, scale) => parsed::<Decimal256Type>(text, to, |text| {
             parse_decimal::<Decimal256Type>(&spelling.number(text)?, precision, scale)
         }),
-        DataType::Date32 => parsed::<Date32Type>(text, to, parse::date),
+        DataType::Date32 => parsed::<Date32Type>(text, to, |text| parse::date(text, spelling)),
         DataType::Time32(_) => parsed::<Time32MillisecondType>(text, to, parse::time_of_day),
+        DataType::Timestamp(..) if spelling.is_inferred => {
+            parsed::<TimestampMillisecondType>(text, to, |text| {
+                parse::calendar_time(text.trim_ascii())
+            })
+        }
         DataType::Timestamp(..) => parsed::<TimestampMillisecondType>(text, to, parse::timestamp),
         DataType::Binary if spelling.is_text => Arc::new(BinaryArray::from_iter(
             text.iter().map(|text| STANDARD_PAD_INDIFFERENT.decode(text?).ok()),

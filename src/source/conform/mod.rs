@@ -324,7 +324,11 @@ fn sort_keys(
 
 fn misfit(name: &str, stored: &ArrayRef, row: usize, expected: &str) -> String {
     let value = array_value_to_string(&stored.slice(row, 1), 0).unwrap_or_default();
-    let advice = parse::advice(&value).map(|advice| format!("; {advice}")).unwrap_or_default();
+    let is_serial = expected == "DATE" && parse::is_serial_date(&value);
+    let serial =
+        is_serial.then_some("it may be a spreadsheet's day number, so save dates as 2024-01-31");
+    let advice =
+        serial.or(parse::advice(&value)).map(|advice| format!("; {advice}")).unwrap_or_default();
     format!("{name}: '{}' is not a valid {expected}{advice}", excerpt(&value))
 }
 

@@ -19,6 +19,7 @@ const EXACT_DIGITS: usize = 15;
 pub(crate) struct Spelling {
     /// The format has only text, so BYTES are in base64.
     pub is_text: bool,
+    pub is_csv: bool,
     pub decimal_comma: bool,
     /// The type is a guess, so `007` must not become a number.
     pub is_inferred: bool,
@@ -93,13 +94,19 @@ pub(crate) fn calendar_time(text: &str) -> Option<i64> {
     })
 }
 
-pub(crate) fn date(text: &str) -> Option<i32> {
+pub(crate) fn date(text: &str, spelling: Spelling) -> Option<i32> {
     let text = text.trim_ascii();
     let days = match calendar_time(text) {
         Some(time) => (time % DAY_MS == 0).then_some(time / DAY_MS)?,
+        None if spelling.is_inferred || (spelling.is_csv && is_serial_date(text)) => return None,
         None => text.parse().ok().filter(|days| (-MAX_DAYS..=MAX_DAYS).contains(days))?,
     };
     days.try_into().ok()
+}
+
+/// Whether `text` may count days from 1900, as spreadsheets do. From 1970 it would be past 2039.
+pub(crate) fn is_serial_date(text: &str) -> bool {
+    text.parse().is_ok_and(|days| (25_569..100_000).contains(&days))
 }
 
 pub(crate) fn time_of_day(text: &str) -> Option<i32> {

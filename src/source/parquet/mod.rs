@@ -12,8 +12,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
+use datafusion::datasource::file_format::parquet::Int96Coercer;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::errors::ParquetError;
@@ -64,6 +65,7 @@ impl ParquetFile {
     fn load(storage: Storage, name: String) -> Result<Self> {
         let footer = guarded(|| {
             let stored = ArrowReaderMetadata::load(&storage, ArrowReaderOptions::new())?;
+            let stored = with_int96_as_millis(stored)?;
             let row_counts = stored.metadata().row_groups().iter().map(row_count);
             Ok(Footer {
                 plain: with_strings_as(&stored, &DataType::Utf8)?,
@@ -148,6 +150,15 @@ fn row_count(group: &RowGroupMetaData) -> Result<usize, ParquetError> {
 
 fn string_dictionary() -> DataType {
     DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+}
+
+/// In nanoseconds, which is the default, an INT96 time such as 9999-12-31 wraps round unnoticed.
+fn with_int96_as_millis(stored: ArrowReaderMetadata) -> Result<ArrowReaderMetadata, ParquetError> {
+    let coercer =
+        Int96Coercer::new(stored.parquet_schema(), stored.schema(), &TimeUnit::Millisecond);
+    let Some(schema) = coercer.coerce() else { return Ok(stored) };
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
+    ArrowReaderMetadata::try_new(stored.metadata().clone(), options)
 }
 
 /// Overrides whichever Arrow string type the writer noted in the file.

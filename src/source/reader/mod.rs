@@ -330,6 +330,7 @@ impl Reader {
                 audit.check_order(late)?;
             }
             notes.extend(audit.clock_note());
+            notes.extend(audit.unreadable_note());
             notes.extend(audit.stray_row(late).map(|stray| stray + ", making later rows late"));
         }
         notes.extend(self.supplies.iter().flat_map(|supply| supply.notes(&self.state.tallies)));

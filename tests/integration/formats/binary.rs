@@ -83,3 +83,23 @@ fn a_file_of_another_kind_is_named_for_what_it_is() {
     assert_refused(read("t.bin", b"\x01\0\x02\0", "", &[]), &["t.bin", "not Parquet, Arrow, Avro"]);
     assert_refused(read("t.parquet", "a,b\n1,2\n", "", &[]), &["t.parquet", "not Parquet"]);
 }
+
+#[test]
+fn an_int96_time_beyond_the_range_of_nanoseconds_is_read_rightly() {
+    use parquet::data_type::{Int96, Int96Type};
+    use parquet::file::writer::SerializedFileWriter;
+    use parquet::schema::parser::parse_message_type;
+
+    const JULIAN_9999_12_31: u32 = 5_373_484;
+    let schema = parse_message_type("message m { required int96 until; }").unwrap();
+    let mut file =
+        SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let time = Int96::from(vec![1_999_999, 0, JULIAN_9999_12_31]);
+    column.typed::<Int96Type>().write_batch(&[time], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    let read = read("t.parquet", file.into_inner().unwrap(), "", &[]).unwrap();
+    assert_eq!(read.rows, [r#""9999-12-31T00:00:00.001""#]);
+}

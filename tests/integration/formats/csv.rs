@@ -56,6 +56,12 @@ fn day_and_month_are_never_guessed() {
 }
 
 #[test]
+fn a_spreadsheets_day_number_is_not_counted_from_1970() {
+    assert_refused(csv("day,n\n45352,1\n", "day DATE"), &["45352", "spreadsheet"]);
+    assert_eq!(csv("day,n\n19783,1\n", "day DATE").unwrap().rows, [r#""2024-03-01""#]);
+}
+
+#[test]
 fn a_comma_that_may_group_thousands_needs_an_option() {
     let text = "n;amount\n1;1,234\n";
     assert_refused(csv(text, "amount DOUBLE"), &["1,234", "decimal=comma"]);
@@ -78,6 +84,7 @@ fn a_malformed_row_costs_only_itself() {
     let text = b"n,text\n1,\"two\nlines\"\n2\n3,\"open\n4,\"a \"\"b\"\"\"\n5,x,y\n6,caf\xE9\nn,text\n7,5\" disk\n";
     let read = csv(text, "n INT, text STRING").unwrap();
     assert_eq!(read.rows, [r#"1 "two\nlines""#, r#"4 "a \"b\"""#, r#"7 "5\" disk""#]);
+    assert_mentions(&read.notes, &["t.csv line 4 was dropped", "it has 1"]);
     let causes = [(4, "it has 1"), (5, "quote"), (7, "it has 3"), (8, "encoding="), (9, "header")];
     for (dropped, (line, cause)) in read.dropped.iter().zip_eq(causes) {
         assert_mentions(dropped, &[&format!("t.csv line {line}"), "malformed", cause]);

@@ -55,3 +55,11 @@ fn a_change_of_type_past_the_sample_is_reported_and_never_rounded() {
     assert_mentions(&read.dropped[0], &["line 102", "2.5", "inferred"]);
     assert_mentions(&read.dropped[1], &["line 103", "007"]);
 }
+
+#[test]
+fn a_query_that_trips_on_a_string_is_told_which_value_made_it_one() {
+    let folder = Folder::new();
+    let path = folder.write("t.csv", "n,amount\n1,about 5\n2,6\n3,7\n");
+    let run = Run::new("SELECT amount * 2 FROM t EMIT CHANGES;").input("t", path);
+    assert_refused(execute(run), &["column amount is a STRING", "line 2 has 'about 5'"]);
+}

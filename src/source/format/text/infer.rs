@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{DataType, Field, Fields};
 use indexmap::IndexMap;
-use rowtime_udfs::types::{self, TIME, TIMESTAMP, sql_name};
+use rowtime_udfs::types::{self, TIME, TIMESTAMP};
 
 use crate::record::{excerpt, json};
 use crate::source::conform::Spelling;
@@ -13,6 +13,9 @@ pub(super) const MAX_FIELDS: usize = 1000;
 
 /// JSON nested deeper than this stays text.
 const MAX_DEPTH: usize = 16;
+
+/// How many values of a STRING column tell whether it was meant as something else.
+const TEXT_VALUES: usize = 100;
 
 type Test = fn(&str, Spelling) -> bool;
 
@@ -55,13 +58,17 @@ pub(super) enum Shape {
     },
     Array(Box<Shape>),
     Object(IndexMap<String, Shape>),
-    /// A STRING, with the value that made it one if the earlier ones were something else.
-    Text(Option<String>),
+    /// A STRING because of `stray`. Of its first values, `typed` could be something else.
+    Text {
+        stray: (u64, String),
+        count: usize,
+        typed: usize,
+    },
 }
 
 impl Shape {
     pub fn add_text(&mut self, text: &str, line: u64, spelling: Spelling) {
-        if !matches!(self, Self::Text(_)) && !is_null_word(text) {
+        if !self.is_settled() && !is_null_word(text) {
             self.add_scalar(text.trim_ascii(), ANY, line, spelling);
         }
     }
@@ -70,7 +77,7 @@ impl Shape {
     pub fn add_json(&mut self, value: &str, line: u64, depth: usize) {
         let spelling = Spelling { is_inferred: true, ..Spelling::default() };
         match (&mut *self, value.as_bytes().first()) {
-            (Self::Text(_), _) | (_, Some(b'n')) => {}
+            (shape, first) if shape.is_settled() || first == Some(&b'n') => {}
             (Self::Unseen, Some(start @ (b'[' | b'{'))) if depth < MAX_DEPTH => {
                 let is_array = *start == b'[';
                 *self = if is_array {
@@ -100,24 +107,40 @@ impl Shape {
     }
 
     fn add_scalar(&mut self, text: &str, allowed: u8, line: u64, spelling: Spelling) {
-        let (fitted, count) = match *self {
-            Self::Unseen => (allowed, 0),
-            Self::Scalar { fits, count } => (fits & allowed, count),
+        let holding = |types: u8| -> u8 {
+            let holds = |&bit: &usize| types & (1 << bit) != 0 && SCALARS[bit].1(text, spelling);
+            (0..SCALARS.len()).filter(holds).map(|bit| 1 << bit).sum()
+        };
+        let (fits, count) = match self {
+            Self::Unseen => (holding(allowed), 0),
+            Self::Scalar { fits, count } => (holding(*fits & allowed), *count),
+            Self::Text { count, typed, .. } => {
+                (*count, *typed) = (*count + 1, *typed + usize::from(holding(allowed) != 0));
+                return;
+            }
             _ => (0, 0),
         };
-        let still_fits = |&bit: &usize| fitted & (1 << bit) != 0 && SCALARS[bit].1(text, spelling);
-        *self = match (0..SCALARS.len()).filter(still_fits).map(|bit| 1 << bit).sum() {
-            0 => Self::Text((count > 0).then(|| {
-                let (text, was) = (excerpt(text), sql_name(&self.data_type()));
-                format!("line {line} has '{text}', which is not a {was} like the values above it")
-            })),
-            fits => Self::Scalar { fits, count: count + 1 },
+        *self = match fits {
+            0 => Self::Text { stray: (line, excerpt(text)), count: count + 1, typed: count },
+            _ => Self::Scalar { fits, count: count + 1 },
         };
+    }
+
+    fn is_settled(&self) -> bool {
+        matches!(self, Self::Text { count: TEXT_VALUES.., .. })
+    }
+
+    /// Why it is a STRING, if that is likely to be a surprise.
+    fn surprise(&self) -> Option<String> {
+        let Self::Text { stray: (line, text), count, typed } = self else { return None };
+        let advice = parse::advice(text).map(|advice| format!("; {advice}"));
+        (advice.is_some() || 2 * typed >= *count)
+            .then(|| format!("line {line} has '{text}'{}", advice.unwrap_or_default()))
     }
 
     fn data_type(&self) -> DataType {
         match self {
-            Self::Unseen | Self::Text(_) => DataType::Utf8,
+            Self::Unseen | Self::Text { .. } => DataType::Utf8,
             Self::Scalar { fits, .. } => SCALARS[fits.trailing_zeros() as usize].0.clone(),
             Self::Array(element) => types::array(element.data_type()),
             Self::Object(fields) if fields.is_empty() || fields.len() > MAX_FIELDS => {
@@ -142,7 +165,7 @@ impl<N: AsRef<str>> FromIterator<(N, Shape)> for Inferred {
                 if is_unseen { DataType::Null } else { shape.data_type() },
                 true,
             ));
-            if let Shape::Text(Some(cause)) = shape {
+            if let Some(cause) = shape.surprise() {
                 notes.push(format!("column {name} is a STRING, because {cause}"));
             }
         }

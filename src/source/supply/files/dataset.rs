@@ -151,6 +151,7 @@ impl Dataset {
         }
         let spelling = Spelling {
             is_text: file.is_text(),
+            is_csv: file.format() == Format::Csv,
             decimal_comma: file.has_decimal_commas(),
             is_inferred: file.is_text() && self.is_inferred,
         };

@@ -48,8 +48,11 @@ impl Layout {
     }
 
     pub fn infer(&self, sample: impl Iterator<Item = Result<Passage>>) -> Result<Inferred> {
-        let spelling =
-            Spelling { is_text: true, decimal_comma: self.decimal_comma, is_inferred: true };
+        let spelling = Spelling {
+            decimal_comma: self.decimal_comma,
+            is_inferred: true,
+            ..Spelling::default()
+        };
         let mut shapes: Vec<_> = self.names.iter().map(|_| Shape::default()).collect();
         for passage in sample {
             self.rows(&passage?, |line, _, cells| {

@@ -50,8 +50,8 @@ impl Layout {
                 if head.is_garbled(header.text) {
                     return Err(NOT_UTF8.into());
                 }
-                let above = head.lines(newline).take_while(|(line, _)| *line < header.line);
-                if above.into_iter().any(|(line, text)| line > skipped && has_words(text)) {
+                let mut above = head.lines(newline).take_while(|(line, _)| *line < header.line);
+                if above.any(|(line, text)| line > skipped && has_words(text)) {
                     notes.push(format!(
                         "the header is line {}; what is above it was skipped",
                         header.line
@@ -66,10 +66,8 @@ impl Layout {
             None => dialect.delimiter != b',' && has_decimal_commas(cells(), dialect, &mut notes),
         };
         let null = options.null.clone().or_else(|| null_mark(rows, &names, &mut notes));
-        let quotes_nulls = names.len() == 1
-            || (cells().all(|cell| cell.is_quoted)
-                && rows.len() > 0
-                && !header.1.starts_with(|c| c != '"'));
+        let quotes_all = header.1.starts_with('"') && cells().all(|cell| cell.is_quoted);
+        let quotes_nulls = quotes_all || names.len() == 1;
         let width = width.max(names.len());
         Ok(Self { dialect, decimal_comma, notes, names, width, header, quotes_nulls, null })
     }
