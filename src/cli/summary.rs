@@ -45,6 +45,9 @@ fn operator_lines(operator: &OperatorReport) -> Vec<String> {
             grouped(rows_in - rows_out)
         ));
     }
+    if operator.spilled {
+        lines.push(format!("  {name} outgrew the memory limit, and kept its state on disk"));
+    }
     if let Some(example) = &operator.first_failure {
         let failures = count(operator.failed_expressions, "failed expression");
         lines.push(format!("  {name} had {failures}, such as: {example}"));

@@ -145,7 +145,7 @@ impl Ledger {
 
     fn counts(&self) -> impl Iterator<Item = &Count> {
         let rows = [&self.input_rows, &self.output_rows, &self.partly_late, &self.failures];
-        rows.into_iter().chain(&self.dropped)
+        rows.into_iter().chain([&self.spills]).chain(&self.dropped)
     }
 
     pub fn save(&self) -> Result<Vec<u8>> {

@@ -75,6 +75,8 @@ pub struct OperatorReport {
     pub first_failure: Option<String>,
     /// The most memory that its state held.
     pub peak_state_bytes: u64,
+    /// Whether its state is on disk, having outgrown the memory limit.
+    pub spilled: bool,
 }
 
 /// A number of rows for each [`Reason`].
@@ -162,6 +164,7 @@ impl OperatorReport {
             failed_expressions: ledger.failures.value() as u64,
             first_failure: ledger.first_failure(),
             peak_state_bytes: ledger.peak_state_bytes.value() as u64,
+            spilled: ledger.spills.value() > 0,
         }
     }
 }

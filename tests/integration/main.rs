@@ -3,6 +3,7 @@ mod bench;
 mod expressions;
 mod formats;
 mod fuzz;
+mod long_runs;
 mod manual;
 mod model;
 mod plans;

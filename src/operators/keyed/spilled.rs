@@ -183,8 +183,8 @@ impl Spilled {
         if share.end - share.start <= 1 || !self.blueprint.can_split() {
             let whose = if self.blueprint.can_split() { "one key's state" } else { "its state" };
             return Err(Error::Failed(format!(
-                "{} cannot keep {whose} in the {} MiB that the memory limit leaves it; raise the \
-                 limit, shorten the grace period, or use a finer key",
+                "{} cannot keep {whose} in the {} MiB that the memory limit leaves it; raise \
+                 --memory-limit, shorten the grace period, or use a finer key",
                 self.blueprint.name,
                 self.budget >> 20
             )));
