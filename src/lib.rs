@@ -1,11 +1,47 @@
 //! ksqlDB's time and window SQL as DataFusion operators over Arrow batches.
+//!
+//! Tumbling, hopping and session windows, grace periods and `WITHIN` joins give the rows that
+//! ksqlDB would give record by record. Results depend on the script and on the order in which rows
+//! arrive, and never on batch size, threads or file layout.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Run ksqlDB SQL over a DataFusion session's tables | [`SessionContextExt`] |
+//! | Window or join a `DataFrame`, with no SQL | [`DataFrameExt`] |
+//! | Feed a script record batches from a service | [`Pipeline`] |
+//! | Go from files to files, as `rowtime run` does | [`Run`] |
+//! | Call ksqlDB's functions from DataFusion's SQL | [`udfs`] |
+//!
+//! ```
+//! use datafusion::prelude::*;
+//! use rowtime::SessionContextExt;
+//!
+//! # #[tokio::main] async fn main() -> datafusion::error::Result<()> {
+//! let ctx = SessionContext::new();
+//! ctx.register_parquet("orders", "data/orders.parquet", Default::default()).await?;
+//! let updates = ctx
+//!     .ksql(
+//!         "SELECT order_zipcode, COUNT(*) AS n FROM orders
+//!          WINDOW TUMBLING (SIZE 5 MINUTES, GRACE PERIOD 1 MINUTE)
+//!          GROUP BY order_zipcode EMIT CHANGES;",
+//!     )
+//!     .await?;
+//! // Of the 1,000 orders, 12 come after their window has closed.
+//! assert_eq!(updates.count().await?, 988);
+//! # Ok(()) }
+//! ```
+//!
+//! The default features are those of the `rowtime` command. A library needs none of them: depend on
+//! this crate with `default-features = false`.
 
 mod aggregate;
+mod argument;
 pub mod bench;
 mod checkpoint;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod dataflow;
+mod embed;
 mod error;
 mod evaluate;
 mod expression;
@@ -20,7 +56,10 @@ mod sql;
 mod state;
 mod time;
 
+pub use {datafusion, rowtime_udfs as udfs};
+
 pub use dataflow::{AtEnd, Reason};
+pub use embed::{DataFrameExt, Events, Pipeline, Script, SessionContextExt, Window, Within};
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, evaluate};
 pub use plan::Contents;
@@ -30,3 +69,9 @@ pub use run::{
     Report, Run, SourceReport,
 };
 pub use sink::{Format, Period};
+
+/// Runs the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;

@@ -17,7 +17,7 @@ use arrow::datatypes::DataType;
 pub(crate) use accumulator::{Accumulator, Action, NO_SLOT};
 pub(crate) use definition::{Argument, Bound, CollectLimits};
 pub(crate) use functions::{all, bind, is_aggregate};
-pub(crate) use user::bind_user;
+pub(crate) use user::{Modifiers, bind_user};
 
 /// An aggregate function with its argument types and constant arguments settled.
 pub(crate) trait AggregateFunction: fmt::Debug + Send + Sync {

@@ -21,12 +21,20 @@ use super::{Accumulator, Action, AggregateFunction, Argument, Bound, NO_SLOT};
 use crate::dataflow::snapshot;
 use crate::error::Result;
 
+/// What a call says besides its arguments.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Modifiers {
+    pub distinct: bool,
+    pub ignore_nulls: bool,
+}
+
 /// Binds `function` to `arguments`, all of which it takes as columns, constants too.
 pub(crate) fn bind_user(
     function: &Arc<AggregateUDF>,
     arguments: &[Argument],
+    modifiers: Modifiers,
 ) -> Result<Bound, String> {
-    let user = UserFunction::try_new(function, arguments)
+    let user = UserFunction::try_new(function, arguments, modifiers)
         .map_err(|error| format!("function {}: {}", function.name(), error.message()))?;
     let parameters = arguments.iter().map(Argument::column_type).collect();
     Ok(Bound { function: Arc::new(user), parameters })
@@ -44,6 +52,7 @@ impl UserFunction {
     fn try_new(
         function: &Arc<AggregateUDF>,
         arguments: &[Argument],
+        modifiers: Modifiers,
     ) -> datafusion::error::Result<Self> {
         let field = |(at, argument): (usize, &Argument)| {
             Arc::new(Field::new(format!("argument{at}"), argument.column_type(), true))
@@ -60,6 +69,8 @@ impl UserFunction {
         let call = AggregateExprBuilder::new(function.clone(), expressions)
             .schema(Arc::new(Schema::new(fields.clone())))
             .alias(function.name())
+            .with_distinct(modifiers.distinct)
+            .with_ignore_nulls(modifiers.ignore_nulls)
             .build()?;
         // Some functions check their arguments only here.
         call.create_accumulator()?;

@@ -3,24 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use arrow::datatypes::TimeUnit;
 use bytesize::ByteSize;
 use rowtime_udfs::java::parse_timestamp;
 
-pub(super) type Pair = (String, String);
-pub(super) type TimeColumn = (String, String, Option<TimeUnit>);
+pub(super) use crate::argument::{Pair, TimeColumn, named, pair, time_column};
+
 pub(super) type Location = (Option<String>, PathBuf);
-
-/// `NAME=VALUE`, where the value may be empty.
-pub(super) fn pair(text: &str) -> Result<Pair, &'static str> {
-    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    pair.map(|(name, value)| (name.into(), value.into())).ok_or("it must start with a name and =")
-}
-
-pub(super) fn named(text: &str) -> Result<Pair, &'static str> {
-    let (name, value) = pair(text)?;
-    if value.is_empty() { Err("nothing follows the =") } else { Ok((name, value)) }
-}
 
 /// `[NAME=]LOCATION`. A name has no slash, so `./day=1/out.csv` is all location.
 pub(super) fn location(text: &str) -> Result<Location, &'static str> {
@@ -31,19 +19,6 @@ pub(super) fn location(text: &str) -> Result<Location, &'static str> {
         _ if text.is_empty() => Err("it is empty"),
         _ => Ok((None, text.into())),
     }
-}
-
-pub(super) fn time_column(text: &str) -> Result<TimeColumn, &'static str> {
-    let (name, column) = named(text)?;
-    let Some((column, unit)) = column.rsplit_once(':') else { return Ok((name, column, None)) };
-    let unit = match unit.to_ascii_lowercase().as_str() {
-        "s" => TimeUnit::Second,
-        "ms" => TimeUnit::Millisecond,
-        "us" => TimeUnit::Microsecond,
-        "ns" => TimeUnit::Nanosecond,
-        _ => return Err("the unit after the colon must be s, ms, us or ns"),
-    };
-    Ok((name, column.into(), Some(unit)))
 }
 
 /// In milliseconds.

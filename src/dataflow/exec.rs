@@ -1,32 +1,30 @@
 //! Operators as DataFusion `ExecutionPlan`s.
 
+use std::collections::HashMap;
 use std::fmt::{self, Formatter};
+use std::ptr;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use datafusion::common::exec_datafusion_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{exec_datafusion_err, plan_err};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::coop::make_cooperative;
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::metrics::MetricsSet;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
-use futures::TryStreamExt;
-use futures::stream::{BoxStream, try_unfold};
 
-use super::{AtEnd, Dataflow, Ledger, Operator, Runtime, Step};
+use super::{Feed, Ledger, Operator};
 
 /// A node of the plan. Several nodes may share one as their input; it still runs once.
 pub(crate) type Node = Arc<OperatorExec>;
 
 /// An operator and its inputs, or a source.
 ///
-/// Executing a node runs everything beneath it as one [`Dataflow`], on the steps of the [`Feed`]
+/// Executing a node runs everything beneath it as one dataflow, on the steps of the [`Feed`]
 /// in the task's session configuration. That keeps the inputs of a join in step.
 #[derive(Debug)]
 pub(crate) struct OperatorExec {
@@ -42,21 +40,12 @@ pub(crate) struct OperatorExec {
     properties: Arc<PlanProperties>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Role {
-    /// Gives this entry of each [`Step`].
+    /// Gives this entry of each [`Step`](super::Step).
     Source(usize),
     Operator(Arc<dyn Operator>),
 }
-
-/// Where an executed node's sources get their rows: an extension of the `SessionConfig`.
-pub(crate) struct Feed {
-    pub open: Box<OpenFeed>,
-    pub threads: usize,
-    pub at_end: AtEnd,
-}
-
-type OpenFeed = dyn Fn(Arc<TaskContext>) -> Result<BoxStream<'static, Result<Step>>> + Send + Sync;
 
 impl OperatorExec {
     pub fn source(relation: &str, index: usize, schema: SchemaRef) -> Node {
@@ -75,13 +64,26 @@ impl OperatorExec {
             .map_or_else(|shared| shared, |node| Arc::new(Self { is_repeat: true, ..node }))
     }
 
+    /// A copy of this node and all beneath it, with nothing counted yet.
+    pub fn afresh(&self) -> Node {
+        let mut copies: HashMap<*const Self, Node> = HashMap::new();
+        for node in Self::walk(&[self]) {
+            let inputs = node.inputs.iter().map(|input| copies[&Arc::as_ptr(input)].clone());
+            let copy =
+                Self::build(&node.relation, node.role.clone(), inputs.collect(), node.schema());
+            copies.insert(node, if node.is_repeat { Self::repeated(copy) } else { copy });
+        }
+        copies[&ptr::from_ref(self)].clone()
+    }
+
     fn build(relation: &str, role: Role, inputs: Vec<Node>, schema: SchemaRef) -> Node {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
             Partitioning::UnknownPartitioning(1),
             EmissionType::Incremental,
             Boundedness::Bounded,
-        );
+        )
+        .with_scheduling_type(SchedulingType::Cooperative);
         Arc::new(Self {
             role,
             children: inputs.iter().map(|input| input.clone() as _).collect(),
@@ -95,10 +97,13 @@ impl OperatorExec {
 }
 
 impl DisplayAs for OperatorExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+        if format != DisplayFormatType::TreeRender {
+            write!(f, "{}: ", self.name())?;
+        }
         match &self.role {
-            Role::Source(_) => write!(f, "{}: {}", self.name(), self.relation),
-            Role::Operator(operator) => write!(f, "{}: {operator}", self.name()),
+            Role::Source(_) => write!(f, "{}", self.relation),
+            Role::Operator(operator) => write!(f, "{operator}"),
         }
     }
 }
@@ -127,45 +132,22 @@ impl ExecutionPlan for OperatorExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false; self.children.len()]
+    }
+
+    /// Keeps its own inputs, whatever an optimizer has made of them: results depend on their order.
     fn with_new_children(
         self: Arc<Self>,
-        children: Vec<Arc<dyn ExecutionPlan>>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if children.iter().zip(&self.children).all(|(new, old)| Arc::ptr_eq(new, old)) {
-            return Ok(self);
-        }
-        plan_err!("the input of {} cannot be rewritten: results depend on its order", self.name())
+        Ok(self)
     }
 
     fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let config = context.session_config();
-        let feed = config.get_extension::<Feed>();
+        let feed = context.session_config().get_extension::<Feed>();
         let feed = feed.ok_or_else(|| exec_datafusion_err!("{} has no feed", self.relation))?;
-        let mut runtime = Runtime::new(feed.threads, config.batch_size());
-        runtime.memory = context.memory_pool().clone();
-        let dataflow = Dataflow::new(&[self], &runtime)?;
-        let (schema, at_end) = (self.schema(), feed.at_end);
-        let steps = Some((feed.open)(context)?);
-        let batches = try_unfold((dataflow, steps), move |(mut dataflow, mut steps)| {
-            let schema = schema.clone();
-            async move {
-                loop {
-                    if let Some((_, batch)) = dataflow.pull()? {
-                        return Ok(Some((batch.to_record_batch(&schema)?, (dataflow, steps))));
-                    }
-                    let Some(open) = steps.as_mut().filter(|_| !dataflow.is_satisfied()) else {
-                        return Ok(None);
-                    };
-                    if let Some(step) = open.try_next().await? {
-                        dataflow.push(step);
-                    } else {
-                        dataflow.finish(at_end);
-                        steps = None;
-                    }
-                }
-            }
-        });
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+        Ok(feed.drive(self, &context)?)
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

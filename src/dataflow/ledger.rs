@@ -1,11 +1,9 @@
-//! An operator's accounts: the rows it took, gave and dropped, kept as DataFusion metrics.
+//! An operator's accounts: the rows it took, gave and dropped.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use datafusion::physical_plan::metrics::{
-    Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, MetricsSet, Time,
-};
+use datafusion::physical_plan::metrics::{Count, Gauge, Time};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -56,7 +54,7 @@ impl Reason {
 }
 
 /// Clones share the counts.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Ledger {
     pub input_rows: Count,
     pub output_rows: Count,
@@ -71,7 +69,6 @@ pub(crate) struct Ledger {
     pub elapsed: Time,
     dropped: [Count; Reason::ALL.len()],
     details: Arc<Details>,
-    metrics: ExecutionPlanMetricsSet,
 }
 
 #[derive(Debug, Default)]
@@ -81,26 +78,6 @@ struct Details {
     first_failure: Mutex<Option<String>>,
 }
 
-impl Default for Ledger {
-    fn default() -> Self {
-        let metrics = ExecutionPlanMetricsSet::new();
-        let metric = || MetricBuilder::new(&metrics);
-        Self {
-            input_rows: metric().counter("input_rows", 0),
-            output_rows: metric().output_rows(0),
-            partly_late: metric().counter("partly_late", 0),
-            failures: metric().counter("failed_expressions", 0),
-            stream_time: metric().gauge("stream_time", 0),
-            peak_state_bytes: metric().gauge("peak_state_bytes", 0),
-            spills: metric().spill_count(0),
-            elapsed: metric().elapsed_compute(0),
-            dropped: Reason::ALL.map(|reason| metric().counter(reason.name(), 0)),
-            details: Arc::default(),
-            metrics,
-        }
-    }
-}
-
 impl Ledger {
     /// Counts a dropped row. `detail` is called only once [`Self::itemize`] has been.
     pub fn drop_row(&self, reason: Reason, position: u64, detail: impl FnOnce() -> String) {
@@ -108,6 +85,11 @@ impl Ledger {
         if self.is_itemized() {
             self.details.dropped.lock().push(Dropped { position, reason, detail: detail() });
         }
+    }
+
+    /// Brings the count up to `total`, for a source, whose reader keeps its accounts.
+    pub fn raise_dropped(&self, reason: Reason, total: usize) {
+        self.dropped[reason as usize].add(total.saturating_sub(self.dropped(reason)));
     }
 
     pub fn dropped(&self, reason: Reason) -> usize {
@@ -160,9 +142,5 @@ impl Ledger {
         self.stream_time.set(stream_time);
         *self.details.first_failure.lock() = failure;
         Ok(())
-    }
-
-    pub fn metrics(&self) -> MetricsSet {
-        self.metrics.clone_inner()
     }
 }

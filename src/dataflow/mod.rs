@@ -3,16 +3,19 @@
 mod batch;
 mod drops;
 mod exec;
+mod feed;
 mod graph;
 mod inbox;
 mod ledger;
+mod metrics;
 mod operator;
 pub(crate) mod snapshot;
 mod spill;
 mod workers;
 
 pub(crate) use batch::{Batch, END_OF_INPUT, Step, flatten};
-pub(crate) use exec::{Feed, Node, OperatorExec, Role};
+pub(crate) use exec::{Node, OperatorExec, Role};
+pub(crate) use feed::{Feed, Steps};
 pub(crate) use graph::Dataflow;
 pub(crate) use inbox::Inbox;
 pub(crate) use ledger::Ledger;

@@ -25,6 +25,11 @@ pub(crate) trait Operator: Debug + Display + Send + Sync + 'static {
         None
     }
 
+    /// Whether it gives nothing until its input ends.
+    fn waits_for_end(&self) -> bool {
+        false
+    }
+
     /// A core with empty state.
     fn start(
         self: Arc<Self>,

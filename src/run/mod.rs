@@ -147,7 +147,7 @@ impl Run {
         schema: SchemaRef,
         batches: Vec<RecordBatch>,
     ) -> Self {
-        self.bindings.inputs.push((name.into(), Input::Batches(schema, batches)));
+        self.bindings.inputs.push((name.into(), Input::in_memory(schema, batches)));
         self
     }
 

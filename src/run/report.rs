@@ -111,7 +111,7 @@ impl Serialize for Counts {
 
 impl Report {
     /// With no outputs or notes yet.
-    pub(super) fn new(sources: Vec<SourceSummary>, nodes: &[&OperatorExec]) -> Self {
+    pub(crate) fn new(sources: Vec<SourceSummary>, nodes: &[&OperatorExec]) -> Self {
         let sources = sources.into_iter().map(|source| {
             let SourceSummary { name, rows, left, dropped } = source;
             (name, SourceReport { rows, left, dropped: Counts(dropped) })
@@ -138,7 +138,7 @@ impl Report {
         }
     }
 
-    pub(super) fn add_output(&mut self, name: String, output: OutputReport) {
+    pub(crate) fn add_output(&mut self, name: String, output: OutputReport) {
         insert(&mut self.outputs, name, output);
     }
 }

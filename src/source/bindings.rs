@@ -14,16 +14,22 @@ use super::archive::Mapping;
 use super::conform::{same_name, sql_schema};
 use super::format::ReadOptions;
 use super::location::{self, Entry};
-use super::supply::infer_schema;
+use super::supply::{OpenBatches, infer_schema};
 use crate::dataflow::Workers;
 use crate::error::{Error, Result};
 
 /// Where a source's rows are.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) enum Input {
     /// A file, folder, glob or URL, or `-` for standard input.
     Location(String),
-    Batches(SchemaRef, Vec<RecordBatch>),
+    Batches(SchemaRef, OpenBatches),
+}
+
+impl Input {
+    pub fn in_memory(schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        Self::Batches(schema, Arc::new(move |_| Ok(Box::new(batches.clone().into_iter().map(Ok)))))
+    }
 }
 
 /// The arguments about input. Each name is a source's or a topic's, in any letter case.
@@ -92,6 +98,19 @@ impl Bindings {
     /// The names that are bound.
     pub fn names(&self) -> Vec<String> {
         self.inputs.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Binds `name` to just these files, which are read in natural name order.
+    pub fn bind_files(&mut self, name: &str, paths: &[PathBuf]) -> Result<()> {
+        let listed = paths.iter().map(|path| location::list(&path.to_string_lossy()));
+        let mut entries: Vec<_> = listed.flatten_ok().try_collect()?;
+        entries.sort_by(|a, b| location::natural_order(&a.name, &b.name));
+        let location = format!("the table {name}");
+        self.inputs.push((name.into(), Input::Location(location.clone())));
+        let listing =
+            Listing { location: location.clone(), entries: entries.into(), inferred: None };
+        self.listings.get_mut().insert(location, listing);
+        Ok(())
     }
 
     /// The columns, in SQL types, of the input bound to `name`.

@@ -20,6 +20,9 @@ mod tally;
 mod watch;
 
 pub(crate) use bindings::{Bindings, Input};
+pub(crate) use conform::{same_name, sql_schema};
+pub(crate) use location::natural_order;
 pub(crate) use reader::{Progress, Reader, SourceRow, SourceSummary, TimeRange};
 pub(crate) use rows::{Rows, Stored};
 pub(crate) use spec::*;
+pub(crate) use supply::{BatchIterator, Inlet};

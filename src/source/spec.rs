@@ -29,6 +29,11 @@ pub(crate) struct SourceSpec {
 }
 
 impl SourceSpec {
+    /// Whether `name`, as an argument gives it, means this source or its topic.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.names().iter().any(|own| super::same_name(own, name))
+    }
+
     /// What options may call it: its name, then its topic's.
     pub(super) fn names(&self) -> Vec<&str> {
         [self.name.as_str()].into_iter().chain(self.topic.as_deref()).collect()

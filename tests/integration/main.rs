@@ -1,5 +1,6 @@
 //! The integration tests, linked as one binary.
 mod bench;
+mod embedding;
 mod expressions;
 mod formats;
 mod fuzz;

@@ -325,7 +325,8 @@ fn histogram_counts_each_value_and_forgets_zeros() {
 fn user_functions_survive_merges_and_restarts() {
     let domain = strings();
     let names = Names(texts(&domain));
-    let call = |function| bind_user(&function, &[column(&DataType::Utf8)]).unwrap();
+    let call =
+        |function| bind_user(&function, &[column(&DataType::Utf8)], Default::default()).unwrap();
     check(&call(count_udaf()), &domain, &|rows| xs(rows).flatten().count().to_string());
     check(&call(array_agg_udaf()), &domain, &|rows| {
         if rows.is_empty() { "null".into() } else { names.list(xs(rows)) }

@@ -212,6 +212,10 @@ impl Operator for RunningAggregate {
         self.grouping.schema(&inputs[0], false)
     }
 
+    fn waits_for_end(&self) -> bool {
+        self.emit != Emit::Changes
+    }
+
     fn state_bound(&self) -> Option<String> {
         Some("one group for each key, for ever".into())
     }

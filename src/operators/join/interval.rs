@@ -33,8 +33,10 @@ pub(crate) struct IntervalJoin {
 pub(crate) enum Padding {
     /// On arrival, as ksqlDB does without GRACE PERIOD.
     Eager,
-    /// When its grace period has passed.
+    /// When its grace period has passed, or on arrival if stream time is past its range.
     AtClose,
+    /// Only when its grace period has passed, so that no row in time is both padded and matched.
+    AfterGrace,
 }
 
 impl IntervalJoin {
@@ -53,7 +55,7 @@ impl IntervalJoin {
 
     /// Whether the side's rows may wait to be padded.
     pub(super) fn waits(&self, side: usize) -> bool {
-        self.join.is_outer(side) && self.padding == Padding::AtClose
+        self.join.is_outer(side) && self.padding != Padding::Eager
     }
 
     /// The earliest visible time on a side that has stored `latest`.
@@ -108,10 +110,12 @@ impl IntervalJoin {
         if self.padding == Padding::Eager {
             return BooleanBuffer::new_set(rows.len()).into();
         }
-        // The grace period has no part in this test (KStreamKStreamJoin).
+        // In ksqlDB the grace period has no part in this test (KStreamKStreamJoin).
+        let grace_ms = if self.padding == Padding::AfterGrace { self.grace_ms } else { 0 };
+        let wait = self.reach(side).saturating_add(grace_ms);
         let passed = BooleanBuffer::collect_bool(rows.len(), |row| {
             let now = stream_time[(rows.positions[row] - arrivals.first) as usize];
-            rows.times[row] < now - self.reach(side)
+            rows.times[row] < now - wait
         });
         match null_keys(rows, &self.join.sides[side].keys) {
             Some(nulls) => (&passed | &!nulls.inner()).into(),
@@ -191,7 +195,7 @@ impl fmt::Display for IntervalJoin {
         match (self.join.kind, self.padding) {
             (JoinKind::Inner, _) => Ok(()),
             (_, Padding::Eager) => f.write_str("; pads at once"),
-            (_, Padding::AtClose) => f.write_str("; pads at close"),
+            (_, Padding::AtClose | Padding::AfterGrace) => f.write_str("; pads at close"),
         }
     }
 }

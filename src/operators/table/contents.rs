@@ -131,6 +131,10 @@ impl Operator for FinalContents {
         inputs[0].clone()
     }
 
+    fn waits_for_end(&self) -> bool {
+        true
+    }
+
     fn state_bound(&self) -> Option<String> {
         Some("the table's current rows".into())
     }

@@ -81,7 +81,7 @@ impl Grouped<'_> {
         let described = values.iter().map(describe).collect_vec();
         let bound = match self.sources.inputs.user_aggregate(&name.name) {
             Some(function) if !aggregate::is_aggregate(&name.name) => {
-                aggregate::bind_user(&function, &described)
+                aggregate::bind_user(&function, &described, Default::default())
             }
             _ => aggregate::bind(&name.name, &described, self.limits),
         };

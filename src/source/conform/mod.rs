@@ -22,9 +22,10 @@ use rowtime_udfs::types::{TIMESTAMP, canonical, sql_name};
 
 pub(crate) use clock::{Clock, millis};
 pub(super) use convert::convert;
-pub(super) use names::{Name, same_name};
+pub(super) use names::Name;
+pub(crate) use names::same_name;
 pub(crate) use parse::Spelling;
-pub(super) use schema::sql_schema;
+pub(crate) use schema::sql_schema;
 
 use super::rows::{NO_TIME, named_columns, span};
 use super::tally::{Rejects, render_row};
@@ -136,6 +137,13 @@ impl Conformer {
         for (name, seen) in self.required.iter().filter(|(_, seen)| !seen.load(Ordering::Relaxed)) {
             seen.fetch_or(fields.iter().any(|field| name.matches(field.name())), Ordering::Relaxed);
         }
+    }
+
+    /// Refuses `fields`, those of `input`, unless they have every column in use.
+    pub fn require(&self, input: &str, fields: &Fields) -> Result<()> {
+        let mut names = self.required.iter().map(|(name, _)| name);
+        let missing = names.find(|name| !fields.iter().any(|field| name.matches(field.name())));
+        missing.map_or(Ok(()), |name| Err(name.missing_from(input, fields)))
     }
 
     /// A column in use that nothing so far has had.

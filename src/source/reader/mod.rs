@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::audit::{Audit, late_rows};
 use super::conform::Clock;
 use super::merge::{Arrived, Merge, Next};
-use super::supply::{Batches, Files, Inserts, Log, Supply};
+use super::supply::{Batches, Files, Inlet, Inserts, Log, Supply};
 use super::tally::{Tally, UNIT_SAMPLE, render_row};
 use super::watch::Watch;
 use super::{Bindings, Input, Rows, SourceSpec};
@@ -105,6 +105,21 @@ impl Reader {
             let Some(known) = horizon else { break };
             horizon = supply.horizon(range)?.map(|own| own.max(known));
         }
+        Self::over(specs, supplies, horizon, itemize, runtime)
+    }
+
+    /// A reader of what `inlet` is given. It has no next step until there is more.
+    pub fn pushed(specs: &[SourceSpec], inlet: Inlet, runtime: &Runtime) -> Result<Self> {
+        Self::over(specs, vec![Box::new(inlet)], None, false, runtime)
+    }
+
+    fn over(
+        specs: &[SourceSpec],
+        mut supplies: Vec<Box<dyn Supply>>,
+        horizon: Option<i64>,
+        itemize: bool,
+        runtime: &Runtime,
+    ) -> Result<Self> {
         supplies.insert(0, Box::new(Inserts::new(specs, itemize)?));
         let state = State {
             merge: Merge::new((0..supplies.len()).map(|input| input == 0)),
@@ -170,6 +185,7 @@ impl Reader {
                 return Ok(None);
             }
             match self.state.merge.poll(self.batch_size) {
+                Next::Need(input) if self.supplies[input].is_waiting() => return Ok(None),
                 Next::Need(input) => {
                     let parts = self.pull(input)?;
                     self.is_at_frontier = parts.is_none()
@@ -371,9 +387,13 @@ fn supplies(
             Some(Input::Location(location)) => {
                 supplies.push(Box::new(Files::open(source, &location, bindings, range, runtime)?));
             }
-            Some(Input::Batches(schema, batches)) => {
-                let (order, itemize) = (bindings.order(spec), bindings.itemize);
-                supplies.push(Box::new(Batches::new(source, (&schema, &batches), order, itemize)?));
+            Some(Input::Batches(schema, open)) => {
+                supplies.push(Box::new(Batches::open(
+                    source,
+                    (&schema, &open),
+                    bindings,
+                    runtime,
+                )?));
             }
             None if bindings.records.is_some() => logged.push(source),
             None if !spec.inserted.is_empty() => {}

@@ -1,69 +1,100 @@
-//! A source whose rows are in memory.
+//! A source whose rows come as record batches: from memory, or from a DataFusion plan.
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use itertools::Itertools;
 
 use super::Supply;
-use crate::dataflow::snapshot;
+use crate::dataflow::{Runtime, snapshot};
 use crate::error::Result;
 use crate::source::bindings::Order;
-use crate::source::conform::{Clock, Conformed, Conformer, Spelling};
-use crate::source::order::sort_by;
+use crate::source::bookmark::changed;
+use crate::source::conform::{Clock, Conformer, Spelling};
+use crate::source::order::{Feed, Sorted, Sorter};
 use crate::source::rows::{Places, Stored};
 use crate::source::tally::Tally;
-use crate::source::{Rows, SourceSpec};
+use crate::source::{Bindings, Rows, SourceSpec};
+
+/// Starts the batches, which need hold only the columns with these indices.
+pub(crate) type OpenBatches = Arc<dyn Fn(&[usize]) -> Result<BatchIterator> + Send + Sync>;
+
+/// It may block.
+pub(crate) type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 pub(in crate::source) struct Batches {
     index: usize,
     name: String,
-    conformer: Conformer,
     order: Order,
-    unread: VecDeque<RecordBatch>,
+    runtime: Runtime,
+    unread: Unread,
+    /// If the rows are to be sorted, once they have been. Empty if there are none.
+    sorted: Option<Vec<Sorted>>,
+}
+
+struct Unread {
+    conformer: Conformer,
+    batches: BatchIterator,
     rows_read: u64,
+    /// The rows that an earlier run took.
+    resumed_at: u64,
 }
 
 impl Batches {
-    pub fn new(
+    pub fn open(
         (index, spec): (usize, &SourceSpec),
-        (schema, batches): (&SchemaRef, &[RecordBatch]),
-        order: Order,
-        itemize: bool,
+        (schema, open): (&SchemaRef, &OpenBatches),
+        bindings: &Bindings,
+        runtime: &Runtime,
     ) -> Result<Self> {
-        let fields = schema.fields();
-        let conformer = Conformer::new(spec, Clock::choose(spec, fields, false)?, itemize);
+        let (fields, order) = (schema.fields(), bindings.order(spec));
+        let conformer = Conformer::new(spec, Clock::choose(spec, fields, false)?, bindings.itemize);
         let conformer = conformer.sorted_by(order.column(), spec, fields);
-        conformer.sight(fields);
-        if let Some(column) = conformer.unseen() {
-            return Err(column.missing_from(&format!("the input of {}", spec.name), fields));
-        }
-        let (name, unread) = (spec.name.clone(), batches.iter().cloned().collect());
-        Ok(Self { index, name, conformer, order, unread, rows_read: 0 })
+        conformer.require(&format!("the input of {}", spec.name), fields)?;
+        let wanted = conformer.wanted();
+        let columns =
+            fields.iter().positions(|of| wanted.iter().any(|name| name.matches(of.name())));
+        let batches = open(&columns.collect_vec())?;
+        let unread = Unread { conformer, batches, rows_read: 0, resumed_at: 0 };
+        let (name, runtime) = (spec.name.clone(), runtime.clone());
+        Ok(Self { index, name, order, runtime, unread, sorted: None })
     }
 
-    fn conform_next(&mut self) -> Option<Result<Conformed>> {
-        let stored = Stored::new(self.unread.pop_front()?, Places::From(self.rows_read + 1));
-        self.rows_read += stored.batch.num_rows() as u64;
-        Some(self.conformer.conform(stored, Spelling::default(), Vec::new()))
+    fn sort(&mut self, key: usize, tally: &mut Tally) -> Result<Vec<Sorted>> {
+        let mut sorter = Sorter::new(key, None, &self.runtime);
+        sorter.read(&mut self.unread, tally)?;
+        sorter.finish()
+    }
+}
+
+impl Feed for &mut Unread {
+    fn next(&mut self, tally: &mut Tally) -> Result<Option<Rows>> {
+        let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
+        let len = batch.num_rows();
+        let passed = self.resumed_at.saturating_sub(self.rows_read).min(len as u64);
+        let places = Places::From(self.rows_read + passed + 1);
+        self.rows_read += len as u64;
+        let stored = Stored::new(batch.slice(passed as usize, len - passed as usize), places);
+        Ok(Some(tally.admit(self.conformer.conform(stored, Spelling::default(), Vec::new())?)))
     }
 }
 
 impl Supply for Batches {
     fn clocks(&self) -> Vec<(usize, &Clock)> {
-        vec![(self.index, self.conformer.clock())]
+        vec![(self.index, self.unread.conformer.clock())]
     }
 
     fn next(&mut self, tallies: &mut [Tally]) -> Result<Option<Vec<(usize, Rows)>>> {
-        let (index, key) = (self.index, self.conformer.sort_column());
-        let batches = std::iter::from_fn(|| self.conform_next());
-        let batches = batches.take(if key.is_some() { usize::MAX } else { 1 });
-        let parts = batches.map(|conformed| Ok(tallies[index].admit(conformed?)));
-        let Some(mut rows) = Rows::concat(parts.collect::<Result<_>>()?)? else { return Ok(None) };
-        if let Some(key) = key {
-            rows = sort_by(rows, key)?;
+        let tally = &mut tallies[self.index];
+        if let (Some(key), None) = (self.unread.conformer.sort_column(), &self.sorted) {
+            self.sorted = Some(self.sort(key, tally)?);
         }
-        Ok(Some(vec![(index, rows)]))
+        let rows = match &mut self.sorted {
+            Some(sorted) => sorted.first_mut().map_or(Ok(None), |sorted| sorted.next(tally))?,
+            None => (&mut self.unread).next(tally)?,
+        };
+        Ok(rows.map(|rows| vec![(self.index, rows)]))
     }
 
     fn locate(&self, place: u64) -> String {
@@ -71,17 +102,24 @@ impl Supply for Batches {
     }
 
     fn save(&mut self, _: &mut [Tally]) -> Result<Vec<u8>> {
-        snapshot::to_bytes(&self.rows_read)
+        snapshot::to_bytes(&self.unread.rows_read.max(self.unread.resumed_at))
     }
 
-    fn resume(&mut self, saved: &[u8], _: &mut [Tally]) -> Result<()> {
-        self.rows_read = snapshot::from_bytes(saved)?;
-        let mut passed = self.rows_read as usize;
-        for batch in &mut self.unread {
-            let len = passed.min(batch.num_rows());
-            *batch = batch.slice(len, batch.num_rows() - len);
-            passed -= len;
+    fn resume(&mut self, saved: &[u8], tallies: &mut [Tally]) -> Result<()> {
+        let rows_read = snapshot::from_bytes(saved)?;
+        let Some(key) = self.unread.conformer.sort_column().filter(|_| rows_read > 0) else {
+            self.unread.resumed_at = rows_read;
+            return Ok(());
+        };
+        // The earlier run counted every row before it gave any.
+        let mut sorted = self.sort(key, &mut Tally::default())?;
+        if self.unread.rows_read != rows_read {
+            return Err(changed(&format!("the sorted input of {}", self.name), "has changed"));
         }
+        for sorted in &mut sorted {
+            sorted.resume(&mut tallies[self.index], |_| false)?;
+        }
+        self.sorted = Some(sorted);
         Ok(())
     }
 

@@ -4,13 +4,16 @@ mod batches;
 mod files;
 mod inserts;
 mod log;
+mod pushed;
 
 use std::path::PathBuf;
 
 pub(super) use batches::Batches;
+pub(crate) use batches::{BatchIterator, OpenBatches};
 pub(super) use files::{Files, infer_schema};
 pub(super) use inserts::Inserts;
 pub(super) use log::Log;
+pub(crate) use pushed::Inlet;
 
 use super::conform::Clock;
 use super::tally::Tally;
@@ -29,6 +32,11 @@ pub(crate) trait Supply: Send {
     /// The next rows, perhaps none, each with its source; or `None` at the end. The rows of several
     /// sources arrive in the order of their places.
     fn next(&mut self, tallies: &mut [Tally]) -> Result<Option<Vec<(usize, Rows)>>>;
+
+    /// Whether it has neither ended nor any rows until its owner gives it more.
+    fn is_waiting(&self) -> bool {
+        false
+    }
 
     /// A place in words, such as `orders.csv line 7`.
     fn locate(&self, place: u64) -> String;
