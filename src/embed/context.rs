@@ -91,7 +91,10 @@ async fn compile(script: &Script, state: &SessionState) -> Result<Query> {
             (catalog.compile(), catalog.into_wanted())
         };
         match wanted {
-            Some(name) => drop(tables.load(&name).await?),
+            Some(name) => {
+                tables.load(&name).await?;
+                tables.inferred.push(name);
+            }
             None => break plan?,
         }
     };
@@ -126,6 +129,8 @@ fn unquoted(name: &str, all: &[String]) -> String {
 struct Tables {
     schema: Option<Arc<dyn SchemaProvider>>,
     plans: Vec<(String, Option<LogicalPlan>)>,
+    /// Those whose columns the planner has asked for.
+    inferred: Vec<String>,
 }
 
 impl Tables {
@@ -136,12 +141,15 @@ impl Tables {
         let registered = registered.filter(|name| !is_hidden(name)).map(|name| (name, None));
         let given = script.inputs.iter().map(|(name, plan)| (name.clone(), Some(plan.clone())));
         let plans = given.rev().chain(registered).collect();
-        Self { schema, plans }
+        Self { schema, plans, inferred: Vec::new() }
     }
 
     fn schemas(&self) -> Vec<(String, Option<SchemaRef>)> {
-        let schema = |plan: &LogicalPlan| plan.schema().inner().clone();
-        self.plans.iter().map(|(name, plan)| (name.clone(), plan.as_ref().map(schema))).collect()
+        let schema = |(name, plan): &(String, Option<LogicalPlan>)| {
+            let plan = plan.as_ref().filter(|_| self.inferred.contains(name));
+            (name.clone(), plan.map(|plan| plan.schema().inner().clone()))
+        };
+        self.plans.iter().map(schema).collect()
     }
 
     async fn load(&mut self, name: &str) -> Result<LogicalPlan> {
@@ -173,7 +181,8 @@ impl Tables {
         };
         let order_by = script.order_by.iter().rfind(|(name, _)| source.answers_to(name));
         let order_by = order_by.map(|(_, column)| column.clone());
-        Ok(Some(Table { name: source.name.clone(), plan: self.load(&found).await?, order_by }))
+        let (plan, is_declared) = (self.load(&found).await?, !self.inferred.contains(&found));
+        Ok(Some(Table { name: source.name.clone(), plan, order_by, is_declared }))
     }
 }
 

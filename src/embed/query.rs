@@ -48,6 +48,8 @@ pub(super) struct Table {
     pub plan: LogicalPlan,
     /// A column, or `file` to confirm the stored order.
     pub order_by: Option<String>,
+    /// Whether the source's columns are a script's rather than the table's own.
+    pub is_declared: bool,
 }
 
 impl Query {

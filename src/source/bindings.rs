@@ -10,7 +10,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::SourceSpec;
-use super::archive::Mapping;
+use super::archive::{Layout, Mapping};
 use super::conform::{same_name, sql_schema};
 use super::format::ReadOptions;
 use super::location::{self, Entry};
@@ -111,6 +111,14 @@ impl Bindings {
             Listing { location: location.clone(), entries: entries.into(), inferred: None };
         self.listings.get_mut().insert(location, listing);
         Ok(())
+    }
+
+    /// Whether the files bound to `name` are an archive whose columns wrap its records' own.
+    pub fn holds_envelopes(&self, name: &str) -> Result<bool> {
+        let Some(Input::Location(location)) = self.bound_to(name)? else { return Ok(false) };
+        let (layout, _) =
+            Layout::recognise(&self.list(location)?, &self.reading(&[name])?, &[name])?;
+        Ok(layout.is_some_and(|layout| layout.value.is_some()))
     }
 
     /// The columns, in SQL types, of the input bound to `name`.

@@ -19,6 +19,7 @@ mod supply;
 mod tally;
 mod watch;
 
+pub(crate) use archive::has_archive_columns;
 pub(crate) use bindings::{Bindings, Input};
 pub(crate) use conform::{same_name, sql_schema};
 pub(crate) use location::natural_order;

@@ -166,13 +166,22 @@ impl Columns {
             path: None,
             projection: (0..columns.len()).collect(),
             columns,
-            encoding: Encoding { key: Format::Kafka, value: Format::Json, wrap_single_value: true },
+            encoding: Encoding {
+                key: Format::Kafka,
+                value: Format::Json,
+                wrap_single_value: true,
+                always_keyed: false,
+            },
             window: None,
             time: TimeSpec::Column { index: 0, unit: None, format: None },
             needs_time: true,
             inserted: Vec::new(),
         };
-        Ok(Side { spec, table: Table { name, plan, order_by: self.order_by }, node })
+        Ok(Side {
+            spec,
+            table: Table { name, plan, order_by: self.order_by, is_declared: false },
+            node,
+        })
     }
 }
 

@@ -21,7 +21,9 @@ use tokio::sync::watch;
 use super::query::{Query, Table};
 use crate::dataflow::{Ledger, Node, OperatorExec, Reason, Role, Runtime, Step, Steps};
 use crate::error::{Error, Result};
-use crate::source::{BatchIterator, Bindings, Input, Reader, SourceSpec, TimeRange};
+use crate::source::{
+    BatchIterator, Bindings, Input, Reader, SourceSpec, TimeRange, has_archive_columns,
+};
 use order::Physical;
 
 /// How a source gets its rows, in an order that is settled.
@@ -52,11 +54,18 @@ impl Scan {
         let plan = order::plan(&table.plan, state).await?;
         let uses_sort_order = order::may_use_sort_order(&table.plan)?;
         if !uses_sort_order
-            && let Some(paths) = parquet::local_files(&plan, &sources, state).await?
+            && let Some(paths) = parquet::local_files(table, &plan, &sources, state).await?
         {
             return Ok(Self { name, rows: Rows::Parquet(paths), order_by });
         }
-        let obstacle = order::obstacle(&plan);
+        let is_archive = has_archive_columns(plan.schema().fields())
+            && !plan.boundedness().is_unbounded()
+            && !order::is_sorted(&table.plan)?;
+        let obstacle = order::obstacle(&plan).or(is_archive.then(|| {
+            "it has Kafka partitions and offsets, and only a plain table of local Parquet files is \
+             merged on those"
+                .into()
+        }));
         let sorts = order_by.as_ref().is_some_and(|column| !column.eq_ignore_ascii_case("file"));
         if plan.boundedness().is_unbounded() && (sorts || obstacle.is_some()) {
             let why = obstacle.unwrap_or_else(|| "order_by would have to sort all of it".into());

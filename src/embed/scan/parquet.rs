@@ -12,11 +12,13 @@ use object_store::local::LocalFileSystem;
 use rowtime_udfs::types::canonical;
 
 use super::order::{Physical, file_scan};
+use crate::embed::query::Table;
 use crate::source::parquet::ParquetFile;
-use crate::source::{SourceSpec, TimeSpec};
+use crate::source::{Bindings, SourceSpec, TimeSpec};
 
 /// The files, if reading them directly gives what `plan` would.
 pub(super) async fn local_files(
+    table: &Table,
     plan: &Physical,
     sources: &[&SourceSpec],
     state: &SessionState,
@@ -35,14 +37,21 @@ pub(super) async fn local_files(
     }
     let paths = files.iter().map(|file| local.path_to_filesystem(file.path()));
     let (paths, schema) = (paths.collect::<Result<Vec<_>, _>>()?, scan.file_schema().clone());
+    let (name, is_declared) = (table.name.clone(), table.is_declared);
     let check = SpawnedTask::spawn_blocking(move || {
         let fits = |path: &PathBuf| {
             ParquetFile::open(path)
                 .is_ok_and(|file| are_alike(file.schema().fields(), schema.fields()))
         };
-        (!paths.is_empty() && paths.iter().all(fits)).then_some(paths)
+        if paths.is_empty() || !paths.iter().all(fits) {
+            return Ok(None);
+        }
+        // The reader would open an archive's envelopes, whose own columns are the ones asked for.
+        let mut bindings = Bindings::default();
+        bindings.bind_files(&name, &paths)?;
+        Ok((is_declared || !bindings.holds_envelopes(&name)?).then_some(paths))
     });
-    check.join_unwind().await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))
+    check.join_unwind().await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?
 }
 
 /// Whether it gives every row, and columns as they are stored.

@@ -266,6 +266,11 @@ fn by_columns_or_aiven(
     Ok((Some(if is_wrapped { &AIVEN_ENVELOPE } else { &AIVEN }), Some(segments)))
 }
 
+/// Whether a file with these columns would be taken for an archive.
+pub(crate) fn has_archive_columns(fields: &Fields) -> bool {
+    PRESETS.iter().any(|preset| has_marks(preset, fields, &Mapping::default()))
+}
+
 /// Ordinary data may have columns of the same names, so their types must fit too.
 fn has_marks(preset: &Preset, fields: &Fields, mapping: &Mapping) -> bool {
     let type_at = |path: &str| canonical(&Path::find(path, fields)?.data_type);

@@ -9,8 +9,8 @@ mod path;
 mod payload;
 mod unwrap;
 
+pub(crate) use layout::has_archive_columns;
 pub(super) use layout::{Layout, Mapping};
-
 pub(super) use names::Segment;
 pub(super) use path::Path;
 pub(super) use unwrap::Archive;

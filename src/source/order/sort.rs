@@ -57,7 +57,7 @@ impl Sorter {
     }
 
     /// Takes all rows of `feed`.
-    pub fn read(&mut self, mut feed: Box<dyn Feed>, tally: &mut Tally) -> Result<()> {
+    pub fn read(&mut self, mut feed: Box<dyn Feed + '_>, tally: &mut Tally) -> Result<()> {
         while let Some(mut rows) = feed.next(tally)? {
             rows.columns = rows.columns.iter().map(flatten).collect::<Result<_>>()?;
             for array in rows.to_arrays() {

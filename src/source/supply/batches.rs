@@ -63,7 +63,7 @@ impl Batches {
 
     fn sort(&mut self, key: usize, tally: &mut Tally) -> Result<Vec<Sorted>> {
         let mut sorter = Sorter::new(key, None, &self.runtime);
-        sorter.read(&mut self.unread, tally)?;
+        sorter.read(Box::new(&mut self.unread), tally)?;
         sorter.finish()
     }
 }

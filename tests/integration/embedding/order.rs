@@ -109,6 +109,31 @@ async fn files_of_a_declared_sort_order_are_still_read_by_natural_name_unless_so
 }
 
 #[tokio::test]
+async fn archive_is_merged_on_its_offsets_or_else_refused() {
+    let archive = arrow::array::record_batch!(
+        ("partition", Int32, [0, 0, 1, 1]),
+        ("offset", Int64, [0, 1, 0, 1]),
+        ("timestamp", Int64, [10, 30, 20, 40]),
+        ("topic", Utf8, ["t", "t", "t", "t"]),
+        ("value", Utf8, [r#"{"n":1}"#, r#"{"n":3}"#, r#"{"n":2}"#, r#"{"n":4}"#])
+    );
+    let (archive, folder, ctx) = (archive.unwrap(), tempfile::tempdir().unwrap(), hostile());
+    write_parquet(folder.path(), &pieces(&archive, 2));
+    ctx.register_parquet("t", folder.path().to_str().unwrap(), Default::default()).await.unwrap();
+    let declared = "CREATE STREAM s (n INT) WITH (KAFKA_TOPIC='t', VALUE_FORMAT='JSON');
+                    SELECT n FROM s EMIT CHANGES;";
+    assert_eq!(rows(ctx.ksql(declared).await.unwrap()).await, ["1", "2", "3", "4"]);
+
+    let in_memory = Script::new(declared).input("t", ctx.read_batch(archive).unwrap());
+    let raw = Script::new("SELECT `timestamp` FROM t EMIT CHANGES;");
+    for script in [in_memory, raw.clone()] {
+        assert!(refusal(ctx.ksql(script).await).await.contains("partitions and offsets"));
+    }
+    let sorted = ctx.ksql(raw.order_by("t", "timestamp")).await.unwrap();
+    assert_eq!(rows(sorted).await, ["10", "20", "30", "40"]);
+}
+
+#[tokio::test]
 async fn csv_files_are_read_in_natural_name_order() {
     let (all, folder, ctx) = (events(360, 5), tempfile::tempdir().unwrap(), hostile());
     for (index, batch) in pieces(&all, 30).iter().enumerate() {
