@@ -55,6 +55,8 @@ mod source;
 mod sql;
 mod state;
 mod time;
+#[cfg(feature = "cli")]
+mod workbench;
 
 pub use {datafusion, rowtime_udfs as udfs};
 

@@ -16,18 +16,30 @@ and a table function's separates its rows with `;`. [Expressions](expressions.md
 
 /// Every scalar, lambda, aggregate and table function, as a Markdown page.
 pub fn function_reference() -> String {
-    let aggregates = aggregate::all().map(|function| Entry {
-        name: function.name,
-        syntax: function.syntax,
-        description: function.description,
-        example: function.example,
-    });
     [
         INTRODUCTION.into(),
         rowtime_udfs::reference(),
         reference_section("Lambdas", Traversal::ALL.map(Traversal::entry)),
-        reference_section("Aggregates", aggregates),
+        reference_section("Aggregates", aggregates()),
         reference_section("Table functions", TableFunction::ALL.map(TableFunction::entry)),
     ]
     .join("\n")
+}
+
+fn aggregates() -> impl Iterator<Item = Entry> {
+    aggregate::all().map(|function| Entry {
+        name: function.name,
+        syntax: function.syntax,
+        description: function.description,
+        example: function.example,
+    })
+}
+
+/// Every function, after its kind.
+#[cfg(feature = "cli")]
+pub(crate) fn functions() -> impl Iterator<Item = (&'static str, Entry)> {
+    let scalars = rowtime_udfs::all().map(|function| ("scalar", function.entry()));
+    let lambdas = Traversal::ALL.map(|function| ("lambda", function.entry()));
+    let tables = TableFunction::ALL.map(|function| ("table", function.entry()));
+    scalars.chain(lambdas).chain(aggregates().map(|entry| ("aggregate", entry))).chain(tables)
 }

@@ -1,7 +1,14 @@
 //! Ctrl-C.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
 use crate::error::Result;
 use crate::run::Canceller;
+
+/// The shell's query, if one is running, and how often Ctrl-C has been pressed for it.
+pub(super) type Running = Arc<Mutex<Option<(Canceller, u8)>>>;
 
 /// From now on, Ctrl-C or `kill` removes the run's unfinished outputs and ends the process, with
 /// the shell's status for that signal. A thread of its own does it, since the run may be blocked
@@ -21,6 +28,34 @@ pub(super) fn cancel_and_exit(canceller: Canceller) -> Result<()> {
             std::process::exit(128 + signal);
         }
     })?;
+    Ok(())
+}
+
+/// From now on, Ctrl-C cancels the query in `running`. One that is stuck on its input cannot stop,
+/// so a third Ctrl-C for it ends the process.
+#[cfg(unix)]
+pub(super) fn cancel_queries(running: Running) -> Result<()> {
+    let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGINT])?;
+    std::thread::Builder::new().name("interrupt".into()).spawn(move || {
+        for signal in signals.forever() {
+            let Some((canceller, presses)) = &mut *running.lock() else { continue };
+            canceller.cancel();
+            *presses += 1;
+            match presses {
+                1 => {}
+                2 => super::say(
+                    None,
+                    "\nThe query is waiting for its input. Ctrl-C again leaves the shell.",
+                ),
+                _ => std::process::exit(128 + signal),
+            }
+        }
+    })?;
+    Ok(())
+}
+
+#[cfg(not(unix))]
+pub(super) fn cancel_queries(_: Running) -> Result<()> {
     Ok(())
 }
 

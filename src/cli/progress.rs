@@ -7,7 +7,7 @@ use chrono::DateTime;
 use console::{Term, truncate_str};
 
 use super::summary::{count, grouped};
-use crate::run::Progress;
+use crate::run::{Progress, Run};
 use crate::time::Millis;
 
 /// A run shorter than this shows no bar.
@@ -41,6 +41,16 @@ impl Drop for Bar {
             erase();
         }
     }
+}
+
+/// Gives `run` a bar, if standard error is a terminal.
+pub(super) fn start(run: &mut Run) {
+    let mut bar = stderr().is_terminal().then(Bar::new);
+    run.observe_progress(Some(Box::new(move |at| bar.iter_mut().for_each(|bar| bar.show(at)))));
+}
+
+pub(super) fn end(run: &mut Run) {
+    run.observe_progress(None);
 }
 
 pub(super) fn erase() {

@@ -92,7 +92,7 @@ struct Results {
     emit: Option<Contents>,
 
     /// Close open windows at the end of input, or leave them open as ksqlDB does
-    #[arg(long, value_name = "WHAT", default_value = "flush", value_parser = either(("flush", AtEnd::Flush), ("hold", AtEnd::Hold)))]
+    #[arg(long, value_name = "WHAT", default_value = "flush", value_parser = at_end())]
     at_end: AtEnd,
 
     /// Override every grace period, such as 15m, or unbounded
@@ -134,6 +134,10 @@ struct Checkpoints {
     /// The time between checkpoints [default: 30s, or longer if they are slow to take]
     #[arg(long, value_name = "DURATION", requires = "state", value_parser = values::interval)]
     checkpoint_every: Option<Duration>,
+}
+
+pub(super) fn at_end() -> impl TypedValueParser<Value = AtEnd> {
+    either(("flush", AtEnd::Flush), ("hold", AtEnd::Hold))
 }
 
 fn either<T: Copy + Send + Sync + 'static>(

@@ -18,6 +18,15 @@ pub(super) struct Script {
     #[arg(short = 'e', long = "execute", value_name = "SQL", allow_hyphen_values = true)]
     sql: Option<String>,
 
+    #[command(flatten)]
+    settings: Settings,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(Args)]
+pub(super) struct Settings {
     /// Give a ksqlDB setting, as SET does
     #[arg(long, value_name = "KEY=VALUE", value_parser = values::pair)]
     set: Vec<Pair>,
@@ -25,14 +34,11 @@ pub(super) struct Script {
     /// Give a ${variable}, as DEFINE does
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::pair)]
     define: Vec<Pair>,
-
-    #[command(flatten)]
-    inputs: Inputs,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
-struct Inputs {
+pub(super) struct Inputs {
     /// Bind a stream, table or topic to a file, folder, glob, URL or -
     #[arg(short, long, value_name = "NAME=LOCATION", value_parser = values::named)]
     input: Vec<Pair>,
@@ -62,22 +68,37 @@ impl Script {
     /// Whether anything is said that only a script could use.
     pub fn has_options(&self) -> bool {
         let Inputs { input, records, time, order_by, read } = &self.inputs;
-        let pairs = [&self.set, &self.define, input, order_by, read];
+        let pairs = [&self.settings.set, &self.settings.define, input, order_by, read];
         records.is_some() || !time.is_empty() || pairs.iter().any(|pairs| !pairs.is_empty())
     }
 
     pub fn into_run(self) -> Result<Run> {
-        let mut run = match self.script {
+        let run = match self.script {
             Some(path) => Run::from_file(path)?,
             None => Run::new(self.sql.unwrap_or_default()),
         };
-        let Inputs { input, records, time, order_by, read } = self.inputs;
+        Ok(self.inputs.apply(self.settings.apply(run)))
+    }
+}
+
+impl Settings {
+    pub fn apply(&self, mut run: Run) -> Run {
         run = self.set.iter().fold(run, |run, (key, value)| run.set(key, value));
-        run = self.define.iter().fold(run, |run, (name, value)| run.define(name, value));
+        self.define.iter().fold(run, |run, (name, value)| run.define(name, value))
+    }
+}
+
+impl Inputs {
+    pub fn reads_standard_input(&self) -> bool {
+        self.input.iter().any(|(_, location)| location == "-") || self.records == Some("-".into())
+    }
+
+    pub fn apply(self, mut run: Run) -> Run {
+        let Self { input, records, time, order_by, read } = self;
         run = input.iter().fold(run, |run, (name, location)| run.input(name, location));
         run = time.iter().fold(run, |run, (name, column, unit)| run.time(name, column, *unit));
         run = order_by.iter().fold(run, |run, (name, column)| run.order_by(name, column));
         run = read.iter().fold(run, |run, (name, option)| run.read_option(name, option));
-        Ok(records.into_iter().fold(run, Run::records))
+        records.into_iter().fold(run, Run::records)
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn of(report: &Report) -> String {
     lines.join("\n")
 }
 
-fn operator_lines(operator: &OperatorReport) -> Vec<String> {
+pub(super) fn operator_lines(operator: &OperatorReport) -> Vec<String> {
     let OperatorReport { name, rows_in, rows_out, dropped, partly_late, .. } = operator;
     let took = format!("  {name} took {}", count(*rows_in, "row"));
     let mut lines = Vec::new();
@@ -64,7 +64,7 @@ fn split(rows: u64, dropped: &Counts) -> String {
     }
 }
 
-fn reasons(dropped: &Counts) -> String {
+pub(super) fn reasons(dropped: &Counts) -> String {
     let present = dropped.iter().filter(|(_, rows)| *rows > 0);
     present.map(|(reason, rows)| format!("{} {}", grouped(rows), reason.name())).join(", ")
 }

@@ -1,5 +1,6 @@
 //! The two halves of an operator: an immutable description, and a core that holds its state.
 
+use std::any::Any;
 use std::fmt::{Debug, Display};
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::{Batch, Ledger, Workers};
 use crate::error::Result;
 
 /// What to compute. `Display` gives the settings that `explain` shows after the name.
-pub(crate) trait Operator: Debug + Display + Send + Sync + 'static {
+pub(crate) trait Operator: Any + Debug + Display + Send + Sync {
     /// Such as `WindowAggregateExec`.
     fn name(&self) -> &'static str;
 

@@ -6,6 +6,8 @@ mod encoding;
 pub(crate) mod expression;
 mod feeds;
 mod logical;
+#[cfg(feature = "cli")]
+mod outline;
 mod properties;
 mod query;
 mod results;
@@ -23,8 +25,10 @@ use crate::dataflow::Node;
 use crate::error::{Error, Result};
 use crate::sink::TopicSpec;
 use crate::source::{SourceSpec, TimeRange};
-use crate::sql::{SqlError, parse_script};
+use crate::sql::{Span, SqlError, parse_script};
 use context::Context;
+#[cfg(feature = "cli")]
+pub(crate) use outline::{Described, Outline, value_of};
 use results::{Wanted, argument_error};
 use settings::Settings;
 use statement::{Fault, Script, Subject};
@@ -32,13 +36,9 @@ use statement::{Fault, Script, Subject};
 /// Checks `script` and builds the operators for the results that `options` asks for.
 /// A fault in the script is an [`Error::Invalid`], already rendered with its place.
 pub(crate) fn compile(script: &str, options: &Options, inputs: &dyn Inputs) -> Result<Plan> {
-    let file = options.path.as_ref().map_or("SQL".into(), |path| path.to_string_lossy());
-    let render = |error: &SqlError| error.render(&file, script);
+    let render = |error: &SqlError| options.render(error, script);
     let planned = read(script, options, inputs).and_then(|script| build(script, render));
-    planned.map_err(|fault| match fault {
-        Fault::Script(error) => Error::Invalid(render(&error)),
-        Fault::Input(error) => error,
-    })
+    planned.map_err(|fault| options.error(fault, script))
 }
 
 /// Takes the statements of `text` in order.
@@ -127,6 +127,8 @@ pub(crate) trait Inputs {
 pub(crate) struct Options {
     /// The script's file, for messages and for `PATH`.
     pub path: Option<PathBuf>,
+    /// How many bytes of the script the user gave earlier, as in the shell. Lines count from there.
+    pub preamble: usize,
     /// `--set`
     pub settings: Vec<(String, String)>,
     /// `--define`
@@ -143,6 +145,23 @@ pub(crate) struct Options {
     pub results: Vec<Option<String>>,
     /// Whether every query's records are wanted, each bound for its topic.
     pub topics: bool,
+}
+
+impl Options {
+    /// `error` with its place in `script`.
+    pub fn render(&self, error: &SqlError, script: &str) -> String {
+        let file = self.path.as_ref().map_or("SQL".into(), |path| path.to_string_lossy());
+        let skipped = if error.span.start < self.preamble { 0 } else { self.preamble };
+        let span = Span { start: error.span.start - skipped, end: error.span.end - skipped };
+        SqlError { span, ..error.clone() }.render(&file, &script[skipped..])
+    }
+
+    fn error(&self, fault: Fault, script: &str) -> Error {
+        match fault {
+            Fault::Script(error) => Error::Invalid(self.render(&error, script)),
+            Fault::Input(error) => error,
+        }
+    }
 }
 
 /// What a table's result holds.

@@ -22,8 +22,7 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let started = Instant::now();
     let observer = run.on_progress.take();
     let plan = run.compile()?;
-    let mut runtime = Runtime::new(run.bindings.threads(), run.batch_size);
-    runtime.memory = memory::pool(run.memory_limit);
+    let runtime = run.runtime();
     let roots: Vec<&OperatorExec> = plan.outputs.iter().map(|output| &*output.node).collect();
     let nodes = OperatorExec::walk(&roots);
     let range =
@@ -77,6 +76,17 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     };
     pipeline.outputs.publish(is_flushed)?;
     Ok(Outcome { report, results })
+}
+
+impl Run {
+    pub(crate) fn runtime(&self) -> Runtime {
+        let threads =
+            self.threads.unwrap_or_else(|| available_parallelism().map_or(1, usize::from));
+        Runtime {
+            memory: memory::pool(self.memory_limit),
+            ..Runtime::new(threads, self.batch_size)
+        }
+    }
 }
 
 impl Pipeline {

@@ -7,6 +7,8 @@ mod output;
 mod outputs;
 mod overlap;
 mod records;
+#[cfg(feature = "cli")]
+mod parts;
 mod report;
 mod state;
 
@@ -17,6 +19,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{SchemaRef, TimeUnit};
 
 pub use output::{Collected, Output};
+#[cfg(feature = "cli")]
+pub(crate) use report::label;
 pub use report::{Counts, OperatorReport, OutputReport, Report, SourceReport};
 
 use crate::dataflow::{AtEnd, Runtime};

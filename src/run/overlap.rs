@@ -72,7 +72,7 @@ pub(super) fn refuse_state(folder: &Path, run: &Run, plan: &Plan) -> Result<()> 
     }
 }
 
-fn inputs<'a>(run: &'a Run, plan: &'a Plan) -> Vec<&'a Path> {
+pub(super) fn inputs<'a>(run: &'a Run, plan: &'a Plan) -> Vec<&'a Path> {
     let bound = run.bindings.inputs.iter().filter_map(|(_, input)| match input {
         Input::Location(location) => Some(Path::new(location)),
         _ => None,

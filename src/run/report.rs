@@ -81,7 +81,7 @@ pub struct OperatorReport {
 
 /// A number of rows for each [`Reason`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Counts([u64; Reason::ALL.len()]);
+pub struct Counts(pub(crate) [u64; Reason::ALL.len()]);
 
 impl Counts {
     /// For all reasons together.
@@ -151,7 +151,7 @@ fn insert<T>(entries: &mut IndexMap<String, T>, name: String, entry: T) {
 }
 
 impl OperatorReport {
-    fn new(node: &OperatorExec) -> Self {
+    pub(crate) fn new(node: &OperatorExec) -> Self {
         let ledger = &node.ledger;
         let once = |rows: usize| if node.is_repeat { 0 } else { rows as u64 };
         Self {
@@ -170,7 +170,7 @@ impl OperatorReport {
 }
 
 /// A node in words: the `WindowAggregateExec` for COUNTS is `window aggregate of COUNTS`.
-pub(super) fn label(node: &OperatorExec) -> String {
+pub(crate) fn label(node: &OperatorExec) -> String {
     let mut words = String::new();
     for letter in node.name().trim_end_matches("Exec").chars() {
         words.extend((letter.is_ascii_uppercase() && !words.is_empty()).then_some(' '));

@@ -24,6 +24,8 @@ pub(crate) use publisher::Publisher;
 pub(crate) use record_log::RecordLogWriter;
 pub(crate) use spec::*;
 pub(crate) use staging::Staging;
+#[cfg(feature = "cli")]
+pub(crate) use table::TableWriter;
 pub(crate) use table::printable;
 pub(crate) use text::json_field;
 

@@ -156,6 +156,12 @@ impl Bindings {
         Ok(schema)
     }
 
+    /// Has each location listed afresh when it is next read.
+    #[cfg(feature = "cli")]
+    pub fn forget_listings(&self) {
+        self.listings.lock().clear();
+    }
+
     pub(super) fn list(&self, location: &str) -> Result<Listing> {
         if let Some(listing) = self.listings.lock().get(location) {
             return Ok(listing.clone());

@@ -1,6 +1,8 @@
 //! Files, archives and record logs, as steps of batches in arrival order.
 
 mod archive;
+#[cfg(feature = "cli")]
+mod arrival;
 mod audit;
 mod bindings;
 mod bookmark;
@@ -20,6 +22,8 @@ mod tally;
 mod watch;
 
 pub(crate) use archive::has_archive_columns;
+#[cfg(feature = "cli")]
+pub(crate) use arrival::Arrival;
 pub(crate) use bindings::{Bindings, Input};
 pub(crate) use conform::{same_name, sql_schema};
 pub(crate) use location::natural_order;

@@ -9,7 +9,7 @@ const SYMBOLS: [&str; 24] = [
 ];
 
 #[derive(Debug, Clone)]
-pub(super) struct Token {
+pub(crate) struct Token {
     pub kind: TokenKind,
     /// A word is in upper case, and quoted text has lost its quotes.
     pub text: String,
@@ -17,7 +17,7 @@ pub(super) struct Token {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum TokenKind {
+pub(crate) enum TokenKind {
     Word,
     QuotedName,
     String,

@@ -14,17 +14,19 @@ pub struct Entry {
     pub example: &'static str,
 }
 
+impl Function {
+    /// What the reference says of it.
+    pub fn entry(&self) -> Entry {
+        let &Self { name, syntax, description, example, .. } = self;
+        Entry { name, syntax, description, example }
+    }
+}
+
 /// Every scalar function in Markdown: a `##` section for each family, a `###` one for each function.
 pub fn reference() -> String {
     let functions = all().sorted_by_key(|function| function.family).collect_vec();
     let section = |family: &[&Function]| {
-        let entries =
-            family.iter().map(|&&Function { name, syntax, description, example, .. }| Entry {
-                name,
-                syntax,
-                description,
-                example,
-            });
+        let entries = family.iter().map(|function| function.entry());
         reference_section(family[0].family.title(), entries)
     };
     functions.chunk_by(|a, b| a.family == b.family).map(section).join("\n")

@@ -152,7 +152,7 @@ fn named_columns(relation: &Relation, row: &Row) -> SqlResult<Vec<Column>> {
 }
 
 /// The value of `expr`, in the type of `column`.
-fn constant(expr: &Expr, column: &Column) -> SqlResult<ScalarValue> {
+pub(in crate::plan) fn constant(expr: &Expr, column: &Column) -> SqlResult<ScalarValue> {
     let value = bind(expr, &mut NoColumns)?;
     let (name, to) = (&column.name, &column.data_type);
     if !is_assignable(value.data_type(), to) {

@@ -2,7 +2,7 @@
 
 mod create;
 mod declare;
-mod insert;
+pub(super) mod insert;
 
 use super::catalog::Catalog;
 use super::context::Context;

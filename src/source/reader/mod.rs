@@ -374,6 +374,39 @@ impl Reader {
     }
 }
 
+#[cfg(feature = "cli")]
+impl Reader {
+    /// How the rows of the source at `index` get their time and their order.
+    pub fn arrival(&self, index: usize, bindings: &Bindings) -> super::Arrival {
+        let mut audits = (0..self.supplies.len()).flat_map(|input| self.audits(input));
+        let Some(Audit { spec, clock, supply, .. }) = audits.find(|audit| audit.index == index)
+        else {
+            return super::Arrival::unbound(&self.specs[index]);
+        };
+        let order = match bindings.order(spec).column() {
+            Some(column) => format!("sorted by {column}"),
+            None if supply.guesses_order() => {
+                "as stored, which is assumed to be how they arrived".into()
+            }
+            None if supply.is_plain() => "as stored".into(),
+            None => "that of the records in their log".into(),
+        };
+        super::Arrival::new(spec, clock, order)
+    }
+
+    /// The index of the INSERT statement that gave the row at `position` of the latest step.
+    pub fn inserted_by(&self, position: u64) -> Option<u64> {
+        let (arrived, row) = self.find(position).filter(|(arrived, _)| arrived.input == 0)?;
+        Some(arrived.rows.places.get(row))
+    }
+
+    /// Describes each source's row, if it has one, that moved stream time far past the rest.
+    pub fn stray_rows(&self) -> Vec<String> {
+        let audits = (0..self.supplies.len()).flat_map(|input| self.audits(input));
+        audits.filter_map(|audit| audit.stray_row(1)).collect()
+    }
+}
+
 /// The inputs that `specs` are bound to.
 fn supplies(
     specs: &[SourceSpec],
