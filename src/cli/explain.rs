@@ -43,10 +43,10 @@ pub(super) struct Arguments {
     grace: Option<i64>,
 
     #[command(flatten)]
-    tuning: Tuning,
+    script: Script,
 
     #[command(flatten)]
-    script: Script,
+    tuning: Tuning,
 }
 
 type Facts = Vec<(&'static str, String)>;

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::run::Run;
 
 #[derive(Args)]
+#[command(next_help_heading = "Results")]
 pub(super) struct Tuning {
     /// Only what this stream or table needs [default: every query]
     #[arg(long, value_name = "NAME")]

@@ -6,9 +6,9 @@ mod memory;
 mod output;
 mod outputs;
 mod overlap;
-mod records;
 #[cfg(feature = "cli")]
 mod parts;
+mod records;
 mod report;
 mod state;
 

@@ -63,9 +63,10 @@ impl Run {
 
     /// Takes `step`, or else the end of input, through `dataflow`.
     pub(crate) fn step(
-        &self,
+        &mut self,
         dataflow: &mut Dataflow,
         step: Option<Step>,
+        at: source::Progress,
         mut take: impl FnMut(usize, Batch) -> Result<()>,
     ) -> Result<()> {
         match step {
@@ -73,6 +74,10 @@ impl Run {
             None => dataflow.finish(self.at_end),
         }
         while !self.staging.is_discarded() {
+            if let Some(observer) = &mut self.on_progress {
+                let source::Progress { rows, fraction, stream_time } = at;
+                observer(Progress { rows, fraction, stream_time });
+            }
             let Some((output, batch)) = dataflow.pull()? else { return Ok(()) };
             take(output, batch)?;
         }
@@ -81,13 +86,6 @@ impl Run {
 
     pub(crate) fn observe_progress(&mut self, observer: Option<Box<dyn FnMut(Progress) + Send>>) {
         self.on_progress = observer;
-    }
-
-    pub(crate) fn show_progress(&mut self, reader: &Reader) {
-        if let Some(observer) = &mut self.on_progress {
-            let source::Progress { rows, fraction, stream_time } = reader.progress();
-            observer(Progress { rows, fraction, stream_time });
-        }
     }
 
     /// Files that appear at [`Self::publish`], none of which may overwrite an input.

@@ -30,11 +30,12 @@ impl<'a> Rehearsal<'a> {
         loop {
             let step = if dataflow.is_satisfied() { None } else { self.reader.next_step()? };
             let is_last = step.is_none();
-            run.step(&mut dataflow, step, |output, batch| take(output, batch, &self.reader))?;
+            run.step(&mut dataflow, step, self.reader.progress(), |output, batch| {
+                take(output, batch, &self.reader)
+            })?;
             if is_last {
                 return self.reader.finish(&self.roots, run.options().grace_ms.is_some());
             }
-            run.show_progress(&self.reader);
         }
     }
 }

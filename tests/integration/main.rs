@@ -16,3 +16,4 @@ mod scripts;
 mod seeds;
 mod sources;
 mod udfs_in_datafusion;
+mod workbench;

@@ -6,7 +6,7 @@ use super::page::escape;
 use super::tables::{band_name, rough, share};
 use crate::cli::grid::time;
 use crate::cli::summary::{count, grouped};
-use crate::time::Millis;
+use crate::time::{DAY_MS, Millis};
 use crate::workbench::lateness::{Candidate, LADDER, OperatorLateness};
 
 const LEFT: f64 = 64.0;
@@ -143,18 +143,26 @@ pub(super) fn timelines(operator: &OperatorLateness) -> String {
         svg.text((left - 10.0, base - 2.0), "end", &rough(*grace_ms));
         svg.text((right + 10.0, base - 2.0), "start", &format!("{} late", brief(*late)));
     }
-    for (quarter, anchor) in ["start", "middle", "middle", "middle", "end"].into_iter().enumerate()
-    {
-        let at = start + ((end - start) as i128 * quarter as i128 / 4) as i64;
-        let x = left + (right - left) * quarter as f64 / 4.0;
+    let (length, longest) = ((end - start).max(1), LADDER[LADDER.len() - 1]);
+    let step = LADDER.into_iter().find(|&step| step > length / 8);
+    let step = step.unwrap_or((length / 8 / longest + 1) * longest);
+    for at in (start / step..=end / step).map(|steps| steps * step).filter(|&at| at >= start) {
+        let x = left + (right - left) * (at - start) as f64 / length as f64;
+        let label = time(at);
+        let unsaid = if step % DAY_MS == 0 {
+            " 00:00:00"
+        } else if step % 60_000 == 0 {
+            ":00"
+        } else {
+            ""
+        };
+        let label = label.strip_suffix(unsaid).unwrap_or(&label);
+        let (day, clock) = label.split_once(' ').unwrap_or((label, ""));
         svg.line("axis", (x, base), (x, base + 4.0));
-        svg.text(
-            (x, base + 18.0),
-            anchor,
-            &time(if end - start > 10_000 { at - at % 1000 } else { at }),
-        );
+        svg.text((x, base + 18.0), "middle", day);
+        svg.text((x, base + 32.0), "middle", clock);
     }
-    svg.finish((width, base + 26.0), "Late rows over time, for each grace period")
+    svg.finish((width, base + 36.0), "Late rows over time, for each grace period")
 }
 
 fn brief(rows: u64) -> String {

@@ -48,10 +48,10 @@ pub(super) struct Arguments {
     quiet: bool,
 
     #[command(flatten)]
-    tuning: Tuning,
+    script: Script,
 
     #[command(flatten)]
-    script: Script,
+    tuning: Tuning,
 }
 
 impl Arguments {

@@ -72,12 +72,12 @@ pub(super) fn remarks(operator: &OperatorLateness) -> Vec<String> {
     remarks
 }
 
-/// Such as `median 4m, 90% 1h 2m, …`.
+/// Such as `median 4m, p90 1h 2m, …`.
 pub(super) fn percentiles(operator: &OperatorLateness) -> String {
     let mut each = operator.percentiles.iter().map(|each| match each.percent {
         50.0 => format!("median {}", rough(each.delay_ms)),
-        100.0 => format!("most {}", rough(each.delay_ms)),
-        percent => format!("{percent}% within {}", rough(each.delay_ms)),
+        100.0 => format!("max {}", rough(each.delay_ms)),
+        percent => format!("p{percent} {}", rough(each.delay_ms)),
     });
     each.join(", ")
 }

@@ -400,10 +400,10 @@ impl Reader {
         Some(arrived.rows.places.get(row))
     }
 
-    /// Describes each source's row, if it has one, that moved stream time far past the rest.
-    pub fn stray_rows(&self) -> Vec<String> {
+    /// Describes each source's one row, if it has such, that made most of `late` rows late.
+    pub fn stray_rows(&self, late: u64) -> Vec<String> {
         let audits = (0..self.supplies.len()).flat_map(|input| self.audits(input));
-        audits.filter_map(|audit| audit.stray_row(1)).collect()
+        audits.filter_map(|audit| audit.stray_row(late)).collect()
     }
 }
 

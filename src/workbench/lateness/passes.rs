@@ -8,7 +8,7 @@ use super::readings::Readings;
 use crate::dataflow::{Dataflow, END_OF_INPUT, Extent, Node, Runtime, SpillFile, Step};
 use crate::error::Result;
 use crate::run::Run;
-use crate::source::{Reader, SourceSpec};
+use crate::source::{Progress, Reader, SourceSpec};
 
 pub(super) type Gauged = (Node, Arc<Mutex<Readings>>);
 
@@ -21,7 +21,8 @@ pub(super) struct Passes<'a> {
     /// The steps of an input that cannot be read again, such as a pipe.
     copy: Option<(SpillFile, Vec<Vec<Option<Extent>>>)>,
     pub count: usize,
-    pub rows: u64,
+    /// At the end of the input.
+    pub read: Progress,
     pub notes: Vec<String>,
 }
 
@@ -41,7 +42,7 @@ impl<'a> Passes<'a> {
             reader: Some(reader),
             copy,
             count: 0,
-            rows: 0,
+            read: Progress::default(),
             notes: Vec::new(),
         }
     }
@@ -57,6 +58,7 @@ impl<'a> Passes<'a> {
                 self.run.step(
                     &mut dataflow,
                     Some(batches.collect::<Result<Step>>()?),
+                    self.read,
                     |_, _| Ok(()),
                 )?;
             }
@@ -77,17 +79,19 @@ impl<'a> Passes<'a> {
                     .filter_map(|batch| batch.positions.first())
                     .min()
                     .copied();
-                self.run.step(&mut dataflow, Some(step), |_, _| Ok(()))?;
+                self.run.step(&mut dataflow, Some(step), reader.progress(), |_, _| Ok(()))?;
                 for (_, readings) in &gauges {
                     locate(&mut readings.lock(), first.unwrap_or(END_OF_INPUT), &reader);
                 }
-                self.run.show_progress(&reader);
             }
             reader.finish(&[], true)?;
-            (self.rows, self.notes) =
-                (reader.progress().rows, [reader.notes(), reader.stray_rows()].concat());
+            if self.count == 1 {
+                let late = gauges.iter().map(|(_, readings)| readings.lock().needy_rows).max();
+                self.notes = [reader.notes(), reader.stray_rows(late.unwrap_or(0))].concat();
+                self.read = reader.progress();
+            }
         }
-        self.run.step(&mut dataflow, None, |_, _| Ok(()))?;
+        self.run.step(&mut dataflow, None, self.read, |_, _| Ok(()))?;
         Ok(gauges.iter().map(|(_, readings)| std::mem::take(&mut *readings.lock())).collect())
     }
 }

@@ -73,6 +73,8 @@ pub(super) struct Readings {
     pub stragglers: Vec<Straggler>,
     /// Present if the needs past the gauge's horizons may be too high.
     pub again: Option<Horizons>,
+    /// The rows that are late with no grace.
+    pub needy_rows: u64,
     /// The least need above zero, and the greatest.
     pub needs_ms: Option<RangeInclusive<i64>>,
     /// Each with the stream time at which its row came.
@@ -91,6 +93,7 @@ impl Readings {
                 self.notes.push((now, need));
             }
             if need.kept_ms > 0 {
+                self.needy_rows += 1;
                 widen(&mut self.needs_ms, need.kept_ms);
             }
         }

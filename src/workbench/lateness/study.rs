@@ -79,8 +79,10 @@ impl Study {
 
         let all = (0..bench.subjects.len()).map(|subject| (subject, Horizons::default()));
         bench.pass(all.collect(), [0].iter().chain(graces).copied().collect())?;
-        let graces = if graces.is_empty() { bench.round_graces() } else { graces.to_vec() };
-        let mut spare = CONFIRMING_TRIALS.min(CONFIRMING_ROWS / bench.passes.rows.max(1)) as usize;
+        let are_round = graces.is_empty();
+        let graces = if are_round { bench.round_graces() } else { graces.to_vec() };
+        let mut spare =
+            CONFIRMING_TRIALS.min(CONFIRMING_ROWS / bench.passes.read.rows.max(1)) as usize;
         loop {
             let unsure = bench.subjects.iter_mut().map(|subject| subject.readings.again.take());
             let unsure = unsure
@@ -104,12 +106,14 @@ impl Study {
             }
         }
         let Bench { passes, subjects, .. } = bench;
+        let mut operators: Vec<_> =
+            subjects.into_iter().map(|it| it.conclude(&graces)).try_collect()?;
+        for operator in operators.iter_mut().filter(|_| are_round) {
+            operator.candidates.dedup_by_key(|each| (each.rows, each.late, each.partly_late));
+        }
         Ok(Lateness {
-            operators: subjects
-                .into_iter()
-                .map(|subject| subject.conclude(&graces))
-                .try_collect()?,
-            input_rows: passes.rows,
+            operators,
+            input_rows: passes.read.rows,
             passes: passes.count,
             notes: [plan.notes, passes.notes].concat(),
         })
