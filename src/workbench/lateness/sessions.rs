@@ -150,13 +150,15 @@ impl Sessions {
                 !spans.is_empty()
             });
             self.spans = count;
-            self.keys.collect(self.by_key.keys().copied());
             if count <= self.budget || longest_optional == 0 {
                 break;
             }
             self.kept_ms = longest_optional / 2;
         }
         self.next_sweep = 2 * self.spans;
+        if self.keys.is_crowded(0) {
+            self.keys.collect(self.by_key.keys().copied());
+        }
     }
 }
 
