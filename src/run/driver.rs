@@ -80,11 +80,9 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
 
 impl Run {
     pub(crate) fn runtime(&self) -> Runtime {
-        let threads =
-            self.threads.unwrap_or_else(|| available_parallelism().map_or(1, usize::from));
         Runtime {
             memory: memory::pool(self.memory_limit),
-            ..Runtime::new(threads, self.batch_size)
+            ..Runtime::new(self.bindings.threads(), self.batch_size)
         }
     }
 }

@@ -34,7 +34,9 @@ pub(super) fn encode(
     match data_type {
         _ if pieces.iter().any(|piece| piece.data_type() != data_type) => Ok(None),
         DataType::Int32 | DataType::Date32 => encode_as::<Int32Type, _>(leaf, pieces).map(Some),
-        DataType::Int64 | DataType::Timestamp(..) => encode_as::<Int64Type, _>(leaf, pieces).map(Some),
+        DataType::Int64 | DataType::Timestamp(..) => {
+            encode_as::<Int64Type, _>(leaf, pieces).map(Some)
+        }
         _ => Ok(None),
     }
 }

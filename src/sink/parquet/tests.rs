@@ -115,7 +115,8 @@ fn each_column_gets_the_encoding_that_suits_it() {
     let chunks = metadata.row_group(0).columns();
     let encodings = chunks.iter().flat_map(|c| c.page_encoding_stats_mask().unwrap().encodings());
     use Encoding::*;
-    let expected = [DELTA_BINARY_PACKED, RLE_DICTIONARY, DELTA_BINARY_PACKED, RLE_DICTIONARY, PLAIN];
+    let expected =
+        [DELTA_BINARY_PACKED, RLE_DICTIONARY, DELTA_BINARY_PACKED, RLE_DICTIONARY, PLAIN];
     assert_eq!(encodings.collect::<Vec<_>>(), expected);
 }
 

@@ -341,7 +341,8 @@ mod tests {
             let (gap, disorder, pace) =
                 (random.random_range(1..8), random.random_range(1..50), random.random_range(1..4));
             let retention = random.random_bool(0.5).then(|| gap + random.random_range(0..30));
-            let row = |n: i64| (random.random_range(0..3), n * pace + random.random_range(0..disorder));
+            let row =
+                |n: i64| (random.random_range(0..3), n * pace + random.random_range(0..disorder));
             let rows: Vec<(i64, i64)> = (0..60).map(row).collect();
 
             let budget = if seed % 2 == 0 { 3 } else { SPAN_BUDGET };
