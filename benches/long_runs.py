@@ -66,7 +66,7 @@ def generate(path: Path, keys: int, rows_of_each: int) -> None:
 def measure(command: list[str]) -> tuple[float, float]:
     """The seconds that it takes, and its peak resident memory in MiB."""
     started = time.perf_counter()
-    done = subprocess.run(["/usr/bin/time", "--format=%M", *command], stderr=subprocess.PIPE, text=True)
+    done = subprocess.run(["/usr/bin/time", "--format=%M", *command], check=False, stderr=subprocess.PIPE, text=True)
     if done.returncode != 0:
         sys.exit(done.stderr)
     return time.perf_counter() - started, int(done.stderr.split()[-1]) / 1024

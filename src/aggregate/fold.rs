@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Accumulator, Action, AggregateFunction};
 use crate::dataflow::snapshot;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// What one function does to one group.
 pub(super) trait Fold: Clone + fmt::Debug + Send + Sync + 'static {

@@ -162,7 +162,7 @@ impl<'c, 'a> Column<'c, 'a> {
         let (mut keys, mut values) = (Vec::new(), Vec::new());
         let mut distinct = IndexMap::<Cow<'a, str>, &'a str>::new();
         let lengths = self.convert(|cell| {
-            json::fields(cell.json()?, |key, value| drop(distinct.insert(key, value)))?;
+            json::fields(cell.json()?, |key, value| _ = distinct.insert(key, value))?;
             let length = distinct.len();
             for (key, value) in distinct.drain(..) {
                 keys.push(Cell::Text(key));

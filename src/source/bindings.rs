@@ -107,8 +107,12 @@ impl Bindings {
         entries.sort_by(|a, b| location::natural_order(&a.name, &b.name));
         let location = format!("the table {name}");
         self.inputs.push((name.into(), Input::Location(location.clone())));
-        let listing =
-            Listing { location: location.clone(), entries: entries.into(), inferred: None };
+        let listing = Listing {
+            location: location.clone(),
+            entries: entries.into(),
+            inferred: None,
+            notes: Vec::new(),
+        };
         self.listings.get_mut().insert(location, listing);
         Ok(())
     }

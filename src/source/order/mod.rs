@@ -4,7 +4,7 @@ mod interleave;
 mod partition;
 mod sort;
 
-pub(super) use interleave::{Interleave, Run, sort_by};
+pub(super) use interleave::{Interleave, Run};
 pub(super) use partition::{Partition, Repeats, merge_partitions};
 pub(super) use sort::{Sorted, Sorter};
 
