@@ -265,7 +265,10 @@ fn nulls(len: usize) -> ArrayRef {
 
 /// A file of keys or headers as one column, or `None` if it has no row.
 fn read_sibling(entry: &Entry, options: &ReadOptions) -> Result<Option<ArrayRef>> {
-    let file = DataFile::open(entry, options)?;
+    // The values of its folders are no part of a key.
+    let mut entry = entry.clone();
+    entry.partition.clear();
+    let file = DataFile::open(&entry, options)?;
     let request = Request { columns: Columns::Lines, ..Request::default() };
     let column = |stored: Stored| match stored.batch.columns() {
         [lines] if file.is_text() => {

@@ -67,7 +67,8 @@ fn every_kind_of_output_ends_as_if_nothing_had_happened() {
 fn parquet_file_with_finished_row_groups_gets_the_same_bytes() {
     let site = Site::new();
     site.add("a", 0..50);
-    let wide = "SELECT id, ARRAY[ts] AS times, LPAD(tag, 400000, 'x') AS wide FROM a EMIT CHANGES;";
+    // The 32 rows before the interruption make one row group, and part of the next.
+    let wide = "SELECT id, ARRAY[ts] AS times, LPAD(tag, 700000, 'x') AS wide FROM a EMIT CHANGES;";
     let output = |name| Output::file(site.path(name));
     site.run(wide).output(output("plain.parquet")).execute().unwrap();
     interrupt(2, site.resumable(wide).output(output("out.parquet")));

@@ -54,9 +54,10 @@ fn a_few_hours_of_plain_files_take_a_few_hours_reading() {
     let folder = Folder::new();
     write_plain(&folder, "in", 0, false);
     for window in WINDOWS {
-        assert!(
-            check(|| sums(window, &folder.path("in")), START + 10 * HOUR, START + 12 * HOUR) <= 300
-        );
+        let run = || sums(window, &folder.path("in")).batch_size(50);
+        let read = check(run, START + 10 * HOUR, START + 12 * HOUR);
+        // Three row groups touch the range, and one more batch shows that it has ended.
+        assert!(read <= 350, "{read}");
     }
 }
 

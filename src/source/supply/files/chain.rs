@@ -181,7 +181,7 @@ impl Task {
         let rows: usize = file.parquet().map_or(0, |file| file.row_counts().iter().sum());
         let is_skipped = row_groups.as_ref().is_some_and(Vec::is_empty);
         let request = Request {
-            columns: dataset.columns.clone(),
+            columns: dataset.columns_of(&self.entry),
             first_place: place(self.number, 0),
             after_line: self.after_line,
             row_groups,

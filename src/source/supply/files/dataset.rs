@@ -28,7 +28,7 @@ pub(super) struct Dataset {
     pub options: ReadOptions,
     pub conformer: Conformer,
     pub archive: Option<Archive>,
-    pub columns: Columns,
+    columns: Columns,
     /// Rows before this may be left unread.
     pub from: Option<i64>,
     /// These two are judged by the first file.
@@ -118,6 +118,14 @@ impl Dataset {
 
     pub fn segment(&self, entry: &Entry) -> Option<&Segment> {
         self.archive.as_ref()?.segment(entry)
+    }
+
+    /// The columns to read. A file of tombstones holds keys, which need not be JSON objects.
+    pub fn columns_of(&self, entry: &Entry) -> Columns {
+        match self.segment(entry) {
+            Some(segment) if segment.is_tombstones => Columns::Lines,
+            _ => self.columns.clone(),
+        }
     }
 
     /// Whether the offsets in `entry` are only its first, plus the rows before each.
