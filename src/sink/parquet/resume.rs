@@ -4,9 +4,10 @@
 
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{
-    FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
-    ParquetMetaDataWriter,
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataOptions,
+    ParquetMetaDataReader, ParquetMetaDataWriter,
 };
+use parquet::file::statistics::Statistics;
 
 use super::ParquetWriter;
 use crate::dataflow::snapshot::{self, Loader, Saver};
@@ -38,7 +39,7 @@ impl ParquetWriter<Outlet> {
                 let closed = ColumnCloseResult {
                     bytes_written: column.compressed_size() as u64,
                     rows_written: saved.num_rows() as u64,
-                    metadata: column.clone(),
+                    metadata: as_written(column)?,
                     bloom_filter: None,
                     column_index: None,
                     offset_index: None,
@@ -50,4 +51,21 @@ impl ParquetWriter<Outlet> {
         self.file.flush()?;
         self.write(&snapshot::columns_from_bytes(loader()?)?)
     }
+}
+
+/// Signed bounds are also written in Parquet's deprecated fields, which reading a footer forgets.
+fn as_written(column: &ColumnChunkMetaData) -> Result<ColumnChunkMetaData> {
+    let Some(statistics) = column.statistics().cloned() else { return Ok(column.clone()) };
+    let is_signed = column.column_descr().sort_order().is_signed();
+    let statistics: Statistics = match statistics {
+        Statistics::Boolean(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+        Statistics::Int32(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+        Statistics::Int64(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+        Statistics::Int96(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+        Statistics::Float(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+        Statistics::Double(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+        Statistics::ByteArray(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+        Statistics::FixedLenByteArray(it) => it.with_backwards_compatible_min_max(is_signed).into(),
+    };
+    Ok(column.clone().into_builder().set_statistics(statistics).build()?)
 }

@@ -68,7 +68,10 @@ fn parquet_file_with_finished_row_groups_gets_the_same_bytes() {
     let site = Site::new();
     site.add("a", 0..50);
     // The 32 rows before the interruption make one row group, and part of the next.
-    let wide = "SELECT id, ARRAY[ts] AS times, LPAD(tag, 700000, 'x') AS wide FROM a EMIT CHANGES;";
+    let wide =
+        "SELECT id, tag, id > 3 AS flag, ts / 7e0 AS ratio, CAST(ts AS DECIMAL(30, 2)) AS big,
+        FROM_UNIXTIME(ts) AS seen, ARRAY[ts] AS times, LPAD(tag, 700000, 'x') AS wide
+        FROM a EMIT CHANGES;";
     let output = |name| Output::file(site.path(name));
     site.run(wide).output(output("plain.parquet")).execute().unwrap();
     interrupt(2, site.resumable(wide).output(output("out.parquet")));
