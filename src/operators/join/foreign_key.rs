@@ -55,14 +55,14 @@ struct Staged {
 }
 
 impl State {
-    /// Points a left key at `foreign`, and says whether it pointed at another.
-    fn refer(&mut self, code: u64, foreign: Option<u64>) -> bool {
+    /// Points a left key at `foreign`, and gives the other key that it pointed at, if any.
+    fn refer(&mut self, code: u64, foreign: Option<u64>) -> Option<u64> {
         let old = match foreign {
             Some(foreign) => self.refers_to.insert(code, foreign),
             None => self.refers_to.remove(&code),
         };
         if old == foreign {
-            return false;
+            return None;
         }
         if let Some(hashbrown::hash_map::Entry::Occupied(mut referrers)) =
             old.map(|old| self.referrers.entry(old))
@@ -72,7 +72,7 @@ impl State {
             referrers.remove();
         }
         foreign.map(|foreign| self.referrers.entry(foreign).or_default().insert(code));
-        old.is_some()
+        old
     }
 }
 
@@ -102,9 +102,13 @@ impl ForeignKeyShard {
         let right = if has_foreign { state.tables[RIGHT].get(foreign[row]) } else { NO_ROW };
         // An inner join gives a tombstone whenever a row lets go of a foreign key, whether or not
         // that had a match (SubscriptionSendProcessorSupplier).
-        let gives = if is_inner { right != NO_ROW || let_go } else { id != NO_ROW || existed };
+        let gives =
+            if is_inner { right != NO_ROW || let_go.is_some() } else { id != NO_ROW || existed };
+        // With no new foreign key, that tombstone is no earlier than the row that it had matched.
+        let former = let_go.filter(|_| is_inner && !has_foreign);
+        let met = former.map_or(right, |former| state.tables[RIGHT].get(former));
         if gives {
-            give(code, [id, right], time.max(state.tables[RIGHT].time(right)));
+            give(code, [id, right], time.max(state.tables[RIGHT].time(met)));
         }
     }
 }

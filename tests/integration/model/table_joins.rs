@@ -144,8 +144,11 @@ pub fn foreign_key(kind: JoinKind, records: &[Record], drops: &mut Drops) -> Vec
         let old = lefts.apply(key, record);
         let right = rights.get(record.value);
         let lets_go = old.is_some_and(|old| old.value.is_some() && old.value != record.value);
-        if record.tombstone {
-            if lets_go || (kind == JoinKind::Left && old.is_some()) {
+        if kind == JoinKind::Inner && lets_go && record.value.is_none() {
+            let former = rights.get(old.and_then(|old| old.value));
+            emit(key, former.map_or(record.time, |it| it.time.max(record.time)), None, None);
+        } else if record.tombstone {
+            if kind == JoinKind::Left && old.is_some() {
                 emit(key, record.time, None, None);
             }
         } else if let Some(right) = right {
