@@ -45,6 +45,7 @@ mod embed;
 mod error;
 mod evaluate;
 mod expression;
+mod kafka;
 mod operators;
 mod plan;
 mod record;
@@ -67,8 +68,8 @@ pub use evaluate::{Evaluation, evaluate};
 pub use plan::Contents;
 pub use reference::function_reference;
 pub use run::{
-    Canceller, Checked, Collected, Counts, OperatorReport, Outcome, Output, OutputReport, Progress,
-    Report, Run, SourceReport,
+    Canceller, Checked, Collected, Counts, Follow, OperatorReport, Outcome, Output, OutputReport,
+    Progress, Report, Run, SourceReport,
 };
 pub use sink::{Format, Period};
 

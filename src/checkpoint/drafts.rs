@@ -22,6 +22,9 @@ pub(super) type Marks = BTreeMap<String, Mark>;
 pub(super) struct Mark {
     bytes: u64,
     crc32: u32,
+    /// Whether it is finished, and leaves the folder once a checkpoint has marked it.
+    #[serde(default)]
+    is_sealed: bool,
 }
 
 /// Clones share the drafts.
@@ -51,7 +54,8 @@ impl Drafts {
     /// Checks the drafts against a checkpoint's marks, and cuts them back to those. Then whatever
     /// is written is ignored until [`Self::end_replay`]. With no checkpoint, it removes them all.
     pub(super) fn open(folder: PathBuf, marks: Option<Marks>) -> Result<Self, Fault> {
-        let (is_replaying, marked) = (marks.is_some(), marks.unwrap_or_default());
+        let (is_replaying, mut marked) = (marks.is_some(), marks.unwrap_or_default());
+        marked.retain(|name, mark| !mark.is_sealed || folder.join(name).exists());
         for (name, mark) in &marked {
             let damaged = |how| Fault::Damaged(format!("{} {how}", folder.join(name).display()));
             let file = File::open(folder.join(name)).map_err(|error| match error.kind() {
@@ -68,6 +72,11 @@ impl Drafts {
         let drafts = Self { folder: folder.into(), state: Arc::new(Mutex::new(state)) };
         drafts.rewind()?;
         Ok(drafts)
+    }
+
+    /// Whether writers are being restored.
+    pub fn is_replaying(&self) -> bool {
+        self.state.lock().is_replaying
     }
 
     pub fn end_replay(&self) {
@@ -97,6 +106,29 @@ impl Drafts {
     pub fn read(&self, name: &str) -> io::Result<Take<File>> {
         let mark = self.state.lock().written.get(name).copied().unwrap_or_default();
         Ok(File::open(self.path(name))?.take(mark.bytes))
+    }
+
+    pub fn seal(&self, name: &str) {
+        self.state.lock().written.entry(name.into()).and_modify(|mark| mark.is_sealed = true);
+    }
+
+    /// Moves a sealed draft to `target`, unless an earlier run has.
+    pub fn release(&self, name: &str, target: &Path) -> io::Result<()> {
+        let mut state = self.state.lock();
+        state.written.remove(name);
+        if state.marked.remove(name).is_none() {
+            return Ok(());
+        }
+        let (draft, folder) = (self.path(name), target.parent().unwrap_or(target));
+        if fs::rename(&draft, target).is_ok() {
+            return sync_folder(folder);
+        }
+        // It is on another file system.
+        let hidden = folder.join(".rowtime-part.tmp");
+        fs::copy(&draft, &hidden)?;
+        File::open(&hidden)?.sync_data()?;
+        fs::rename(hidden, target)?;
+        sync_folder(folder).and_then(|()| fs::remove_file(draft))
     }
 
     /// Forgets whatever was written since the latest checkpoint.
@@ -130,7 +162,7 @@ impl Drafts {
 impl Draft {
     /// Whether what is written now is ignored.
     pub fn is_replaying(&self) -> bool {
-        self.drafts.state.lock().is_replaying
+        self.drafts.is_replaying()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -156,7 +188,8 @@ impl Write for Draft {
             self.file.write_all(bytes)?;
             let mut hasher = Hasher::new_with_initial(mark.crc32);
             hasher.update(bytes);
-            *mark = Mark { bytes: mark.bytes + bytes.len() as u64, crc32: hasher.finalize() };
+            *mark =
+                Mark { bytes: mark.bytes + bytes.len() as u64, crc32: hasher.finalize(), ..*mark };
         }
         Ok(bytes.len())
     }

@@ -6,7 +6,7 @@ use super::{Identity, Saved, Store};
 use crate::error::{Error, Result};
 
 fn open(folder: &Path) -> Result<(Store, Option<Saved>)> {
-    Store::open(folder, Identity::default().with("the script", "SELECT 1;"))
+    Store::open(folder, Identity::default().with("the script", "SELECT 1;"), None)
 }
 
 fn refusal(folder: &Path) -> String {
@@ -93,7 +93,8 @@ fn folder_serves_one_run_at_a_time() {
 fn refusal_names_what_changed() {
     let folder = interrupted();
     let identity = Identity::default().with("the script", "SELECT 1;");
-    let changed = Store::open(folder.path(), identity.clone().with("--grace", "5")).err().unwrap();
+    let changed =
+        Store::open(folder.path(), identity.clone().with("--grace", "5"), None).err().unwrap();
     assert!(changed.to_string().starts_with("--grace has changed"), "{changed}");
-    assert!(Store::open(folder.path(), identity.with("--grace", "")).is_ok());
+    assert!(Store::open(folder.path(), identity.with("--grace", ""), None).is_ok());
 }

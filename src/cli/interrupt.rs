@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::error::Result;
-use crate::run::Canceller;
+use crate::run::{Canceller, Follow};
 
 /// The shell's query, if one is running, and how often Ctrl-C has been pressed for it.
 pub(super) type Running = Arc<Mutex<Option<(Canceller, u8)>>>;
@@ -13,12 +13,21 @@ pub(super) type Running = Arc<Mutex<Option<(Canceller, u8)>>>;
 /// From now on, Ctrl-C or `kill` removes the run's unfinished outputs and ends the process, with
 /// the shell's status for that signal. A thread of its own does it, since the run may be blocked
 /// on a pipe.
-#[cfg(unix)]
 pub(super) fn cancel_and_exit(canceller: Canceller) -> Result<()> {
+    stop_or_cancel(None, canceller)
+}
+
+/// The same, except that the first signal only stops a run that follows.
+#[cfg(unix)]
+pub(super) fn stop_or_cancel(follow: Option<Follow>, canceller: Canceller) -> Result<()> {
     use signal_hook::consts::{SIGINT, SIGTERM};
 
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     std::thread::Builder::new().name("interrupt".into()).spawn(move || {
+        if let Some(follow) = follow {
+            signals.forever().next();
+            follow.stop();
+        }
         if let Some(signal) = signals.forever().next() {
             // Held until the exit, so that the cancelled run cannot report an error first.
             let _stderr = std::io::stderr().lock();
@@ -60,6 +69,6 @@ pub(super) fn cancel_queries(_: Running) -> Result<()> {
 }
 
 #[cfg(not(unix))]
-pub(super) fn cancel_and_exit(_: Canceller) -> Result<()> {
+pub(super) fn stop_or_cancel(_: Option<Follow>, _: Canceller) -> Result<()> {
     Ok(())
 }

@@ -14,7 +14,7 @@ use super::{interrupt, say, say_notes, summary};
 use crate::dataflow::AtEnd;
 use crate::error::{Error, Result};
 use crate::plan::Contents;
-use crate::run::{Output, Run};
+use crate::run::{Follow, Output, Run};
 use crate::sink::{Format, Period};
 
 /// A terminal gets no more of a printed table than this.
@@ -36,7 +36,7 @@ Examples:
   Feed another program:
     rowtime run orders.sql --input orders=orders.parquet --output - --format csv | head";
 
-/// Run a script over files
+/// Run a script over files or topics
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
@@ -50,12 +50,14 @@ pub(super) struct Arguments {
     means: Means,
     #[command(flatten)]
     checkpoints: Checkpoints,
+    #[command(flatten)]
+    following: Following,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 struct Outputs {
-    /// Write a named result, or the script's last, to a file or -. With none, print a table
+    /// Write a named result, or the script's last, to a file, - or kafka://HOST:PORT/TOPIC. With none, print a table
     #[arg(short, long, value_name = "[NAME=]LOCATION", value_parser = values::location)]
     output: Vec<Location>,
 
@@ -136,6 +138,29 @@ struct Checkpoints {
     checkpoint_every: Option<Duration>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Following topics")]
+struct Following {
+    /// Go on reading as records come, until Ctrl-C. A file output becomes a folder of parts
+    #[arg(short, long, conflicts_with = "at_end")]
+    follow: bool,
+
+    /// How long to wait for a partition that has nothing to read [default: 1s]
+    #[arg(long, value_name = "DURATION", requires = "follow", value_parser = values::interval)]
+    idle_timeout: Option<Duration>,
+
+    /// How often to finish the parts of file outputs [default: 10s]
+    #[arg(long, value_name = "DURATION", requires = "follow", value_parser = values::interval)]
+    roll_every: Option<Duration>,
+}
+
+impl Following {
+    fn into_follow(self) -> Option<Follow> {
+        let follow = self.idle_timeout.into_iter().fold(Follow::default(), Follow::idle_timeout);
+        self.follow.then(|| self.roll_every.into_iter().fold(follow, Follow::roll_every))
+    }
+}
+
 pub(super) fn at_end() -> impl TypedValueParser<Value = AtEnd> {
     either(("flush", AtEnd::Flush), ("hold", AtEnd::Hold))
 }
@@ -150,13 +175,18 @@ fn either<T: Copy + Send + Sync + 'static>(
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let Self { script, outputs, results, means, checkpoints } = self;
+        let Self { script, mut outputs, results, means, following, checkpoints } = self;
         let mut run = script.into_run()?.at_end(results.at_end).range(results.from, results.to);
         run = results.emit.into_iter().fold(run, Run::emit);
         run = results.grace.into_iter().fold(run, Run::grace_ms);
         run = means.add_to(run);
         run = checkpoints.state.into_iter().fold(run, Run::state);
         run = checkpoints.checkpoint_every.into_iter().fold(run, Run::checkpoint_every);
+        let follow = following.into_follow();
+        run = follow.clone().into_iter().fold(run, Run::follow);
+        if follow.is_some() {
+            outputs.avoid_table()?;
+        }
 
         let (quiet, streams_to_terminal) = (outputs.quiet, outputs.stream_to_terminal());
         run = outputs.add_to(run)?;
@@ -164,7 +194,7 @@ impl Arguments {
             let mut bar = Bar::new();
             run = run.on_progress(move |progress| bar.show(progress));
         }
-        interrupt::cancel_and_exit(run.canceller())?;
+        interrupt::stop_or_cancel(follow, run.canceller())?;
         let report = run.execute()?.report;
         if !quiet {
             say(None, &summary::of(&report));
@@ -185,6 +215,17 @@ impl Means {
 impl Outputs {
     fn prints_last_result(&self) -> bool {
         self.output.is_empty() && self.emit_records.is_none()
+    }
+
+    /// A table is printed at the end, which a run that follows may never reach.
+    fn avoid_table(&mut self) -> Result<()> {
+        if matches!(self.format, Some(Format::Table { .. })) {
+            let message =
+                "--follow cannot print a table, which needs every row first; use jsonl or csv";
+            return Err(Error::Invalid(message.into()));
+        }
+        self.format = self.format.or(self.prints_last_result().then_some(Format::JsonLines));
+        Ok(())
     }
 
     /// Whether rows reach the terminal as they come. A printed table waits for the end.

@@ -39,7 +39,7 @@ pub(super) struct Settings {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub(super) struct Inputs {
-    /// Bind a stream, table or topic to a file, folder, glob, URL or -
+    /// Bind a stream, table or topic to a file, folder, glob, URL, - or kafka://HOST:PORT/TOPIC
     #[arg(short, long, value_name = "NAME=LOCATION", value_parser = values::named)]
     input: Vec<Pair>,
 
@@ -58,6 +58,18 @@ pub(super) struct Inputs {
     /// Say how to read an input, such as orders=format=csv
     #[arg(long, value_name = "NAME=KEY=VALUE", value_parser = values::named)]
     read: Vec<Pair>,
+
+    /// Read each KAFKA_TOPIC that has no other input from these brokers
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "records")]
+    bootstrap_servers: Option<String>,
+
+    /// Take the Kafka clients' properties, such as for TLS and SASL, from a file
+    #[arg(long, value_name = "FILE")]
+    kafka_properties: Option<PathBuf>,
+
+    /// The Schema Registry of topics in the AVRO and JSON_SR formats
+    #[arg(long, value_name = "URL")]
+    schema_registry: Option<String>,
 }
 
 impl Script {
@@ -67,9 +79,12 @@ impl Script {
 
     /// Whether anything is said that only a script could use.
     pub fn has_options(&self) -> bool {
-        let Inputs { input, records, time, order_by, read } = &self.inputs;
+        let Inputs { input, records, time, order_by, read, bootstrap_servers, .. } = &self.inputs;
         let pairs = [&self.settings.set, &self.settings.define, input, order_by, read];
-        records.is_some() || !time.is_empty() || pairs.iter().any(|pairs| !pairs.is_empty())
+        records.is_some()
+            || bootstrap_servers.is_some()
+            || !time.is_empty()
+            || pairs.iter().any(|pairs| !pairs.is_empty())
     }
 
     pub fn into_run(self) -> Result<Run> {
@@ -94,7 +109,10 @@ impl Inputs {
     }
 
     pub fn apply(self, mut run: Run) -> Run {
-        let Self { input, records, time, order_by, read } = self;
+        let Self { input, records, time, order_by, read, .. } = self;
+        run = self.bootstrap_servers.as_deref().into_iter().fold(run, Run::bootstrap_servers);
+        run = self.kafka_properties.into_iter().fold(run, Run::kafka_properties);
+        run = self.schema_registry.as_deref().into_iter().fold(run, Run::schema_registry);
         run = input.iter().fold(run, |run, (name, location)| run.input(name, location));
         run = time.iter().fold(run, |run, (name, column, unit)| run.time(name, column, *unit));
         run = order_by.iter().fold(run, |run, (name, column)| run.order_by(name, column));

@@ -17,12 +17,13 @@ mod statement;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::datatypes::{SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use itertools::Itertools;
 
 use crate::dataflow::Node;
 use crate::error::{Error, Result};
+use crate::kafka::Address;
 use crate::sink::TopicSpec;
 use crate::source::{SourceSpec, TimeRange};
 use crate::sql::{Span, SqlError, parse_script};
@@ -63,7 +64,11 @@ fn build(mut script: Script, render: impl Fn(&SqlError) -> String) -> Result<Pla
     let subjects = options.results.iter().map(|name| script.subject(name.as_deref()));
     let subjects: Vec<_> = subjects.try_collect()?;
     feeds::connect(&script.catalog, script.context.inputs, &mut script.graph)?;
-    let mut wanted = subjects.iter().map(|&subject| script.result(subject)).collect_vec();
+    let want = |(index, &subject)| match options.as_records.contains(&index) {
+        true => script.records(subject),
+        false => Ok(script.result(subject)),
+    };
+    let mut wanted: Vec<_> = subjects.iter().enumerate().map(want).try_collect()?;
     wanted.extend(options.topics.then(|| script.topics()).into_iter().flatten());
     let Script { mut context, catalog, mut graph, queries, .. } = script;
     let unwanted = (0..queries.len()).filter(|&index| !subjects.contains(&Subject::Query(index)));
@@ -111,6 +116,21 @@ pub(crate) trait Inputs {
     /// The same, for `WITH (PATH=…)`.
     fn schema_at(&self, path: &std::path::Path) -> Result<SchemaRef>;
 
+    /// The Kafka topic that is read for a source with this name, `KAFKA_TOPIC` and `PATH`.
+    fn topic(
+        &self,
+        _name: &str,
+        _topic: Option<&str>,
+        _path: Option<&std::path::Path>,
+    ) -> Result<Option<Address>> {
+        Ok(None)
+    }
+
+    /// The type of the Schema Registry's schema with `id`, or else of the latest of `subject`.
+    fn registered_type(&self, _subject: &str, _id: Option<u32>) -> Result<Option<DataType>> {
+        Ok(None)
+    }
+
     /// The user's scalar function of this upper-case name.
     fn user_function(&self, _name: &str) -> Option<Arc<ScalarUDF>> {
         None
@@ -143,6 +163,8 @@ pub(crate) struct Options {
     pub range: (Option<i64>, Option<i64>),
     /// The results wanted as rows: by name, or `None` for the script's last.
     pub results: Vec<Option<String>>,
+    /// Which of those, by index, are wanted as a topic's records instead.
+    pub as_records: Vec<usize>,
     /// Whether every query's records are wanted, each bound for its topic.
     pub topics: bool,
 }
@@ -193,6 +215,6 @@ pub(crate) struct Output {
     pub name: String,
     /// For rows, its schema is exactly what the user gets, `_DELETED` included.
     pub node: Node,
-    /// Present if this is one of [`Options::topics`].
+    /// Present if this is wanted as records.
     pub topic: Option<TopicSpec>,
 }

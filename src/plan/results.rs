@@ -5,12 +5,15 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::catalog::Relation;
+use super::encoding::encoding;
 use super::logical::{Column, Graph, Op, Rows, StepId};
+use super::properties::Properties;
 use super::query::{Selection, claim};
 use super::statement::{Fault, Script, Subject};
 use super::{Contents, Options};
 use crate::error::Error;
 use crate::operators::{Emit, Projected};
+use crate::record::Encoding;
 use crate::sink::TopicSpec;
 use crate::sql::ast::Ident;
 use crate::sql::{Span, SqlError};
@@ -77,6 +80,30 @@ impl Script<'_> {
         Wanted { name: owner.name.clone(), step: rows.step, topic: None }
     }
 
+    /// The records of `subject`, as a topic gets them. A bare query has its source's formats.
+    pub fn records(&mut self, subject: Subject) -> Result<Wanted, Fault> {
+        let (graph, options) = (&mut self.graph, self.context.options);
+        let query = match subject {
+            Subject::Relation(index) => {
+                return Ok(topic(&self.catalog.relations[index], options, graph));
+            }
+            Subject::Query(index) => &self.queries[index],
+        };
+        let (selection, span) = (&query.selection, query.owner.span);
+        let columns = [&selection.rows.keys[..], &selection.values().cloned().collect_vec()];
+        let inherited = Some(&self.catalog.relations[query.source].encoding);
+        let encoding =
+            encoding(Properties::of_query(&[])?, inherited, columns, &mut self.context, span)?;
+        graph.owner = query.owner.clone();
+        let (mut rows, name) = (selection.rows.clone(), &query.owner.name);
+        if rows.is_table() && query.is_pull {
+            graph.final_rows(&mut rows, Emit::Contents);
+        }
+        let topic = into_records(&mut rows, selection, (name, encoding), options, graph);
+        query.limit.into_iter().for_each(|limit| graph.apply(&mut rows, Op::Limit(limit)));
+        Ok(Wanted { name: name.clone(), step: rows.step, topic: Some(topic) })
+    }
+
     /// The records that each relation's queries write.
     pub fn topics(&mut self) -> Vec<Wanted> {
         let written = self.catalog.relations.iter().filter(|relation| relation.writes_topic());
@@ -84,20 +111,30 @@ impl Script<'_> {
     }
 }
 
+/// What queries write to the relation's topic, or if none does, what it reads.
 fn topic(relation: &Relation, options: &Options, graph: &mut Graph) -> Wanted {
     graph.owner = relation.owner.clone();
-    let step = graph.add(Op::Merge, relation.writers.iter().map(|writer| writer.step).collect());
-    let mut rows = Rows { step, ..relation.rows.clone() };
-    restrict(&mut rows, options, graph);
-    let columns = relation.selection.stored().map(|column| (column.name.clone(), column.kept()));
-    graph.apply(&mut rows, Op::Output(columns.collect()));
-    let topic = TopicSpec {
-        topic: relation.topic_or_name().into(),
-        key_columns: rows.keys.len(),
-        window: rows.window.map(|window| window.kind),
-        encoding: relation.encoding.clone(),
-    };
+    let mut rows = relation.rows.clone();
+    if !relation.writers.is_empty() {
+        rows.step = graph.add(Op::Merge, relation.writers.iter().map(|it| it.step).collect());
+    }
+    let form = (relation.topic_or_name(), relation.encoding.clone());
+    let topic = into_records(&mut rows, &relation.selection, form, options, graph);
     Wanted { name: relation.name().into(), step: rows.step, topic: Some(topic) }
+}
+
+fn into_records(
+    rows: &mut Rows,
+    selection: &Selection,
+    (topic, encoding): (&str, Encoding),
+    options: &Options,
+    graph: &mut Graph,
+) -> TopicSpec {
+    restrict(rows, options, graph);
+    let columns = selection.stored().map(|column| (column.name.clone(), column.kept()));
+    graph.apply(rows, Op::Output(columns.collect()));
+    let window = rows.window.as_ref().map(|window| window.kind);
+    TopicSpec { topic: topic.into(), key_columns: rows.keys.len(), window, encoding }
 }
 
 /// `--from` and `--to`

@@ -15,7 +15,14 @@ pub(crate) struct Encoder<'a> {
 enum Layout<'a> {
     Null,
     Json(Render<'a>),
-    Delimited { fields: Vec<Render<'a>>, delimiter: char, field: Vec<u8>, line: String },
+    Delimited(Line<'a>),
+}
+
+struct Line<'a> {
+    fields: Vec<Render<'a>>,
+    delimiter: char,
+    field: Vec<u8>,
+    line: String,
 }
 
 impl<'a> Encoder<'a> {
@@ -30,27 +37,50 @@ impl<'a> Encoder<'a> {
         Ok(Self { layout, key_columns: Vec::new() })
     }
 
-    /// Appends the payload of `row` as JSON.
-    pub fn write(&mut self, row: usize, out: &mut Vec<u8>) {
+    pub fn is_null(&self, row: usize) -> bool {
         let is_null_key =
             !self.key_columns.is_empty() && self.key_columns.iter().all(|key| key.is_null(row));
+        match &self.layout {
+            Layout::Null => true,
+            Layout::Json(render) => is_null_key || render.is_null(row),
+            Layout::Delimited(_) => is_null_key,
+        }
+    }
+
+    /// Appends the payload of `row` as JSON.
+    pub fn write(&mut self, row: usize, out: &mut Vec<u8>) {
+        let is_null = self.is_null(row);
         match &mut self.layout {
-            Layout::Json(render) if !is_null_key => render.json(row, out),
-            Layout::Delimited { fields, delimiter, field, line } if !is_null_key => {
-                line.clear();
-                for (index, render) in fields.iter().enumerate() {
-                    line.extend((index > 0).then_some(*delimiter));
-                    if !render.is_null(row) {
-                        field.clear();
-                        render.text(row, field);
-                        let text = String::from_utf8_lossy(field);
-                        delimited::push_field(line, &text, index == 0, *delimiter);
-                    }
-                }
-                put_json(out, line);
-            }
+            Layout::Json(render) if !is_null => render.json(row, out),
+            Layout::Delimited(line) if !is_null => put_json(out, line.of(row)),
             _ => out.extend_from_slice(b"null"),
         }
+    }
+
+    /// Appends a payload that is not null, as a topic holds it if its format is text.
+    #[cfg(feature = "kafka")]
+    pub fn write_text(&mut self, row: usize, out: &mut Vec<u8>) {
+        match &mut self.layout {
+            Layout::Delimited(line) => out.extend_from_slice(line.of(row).as_bytes()),
+            _ => self.write(row, out),
+        }
+    }
+}
+
+impl Line<'_> {
+    fn of(&mut self, row: usize) -> &str {
+        let Self { fields, delimiter, field, line } = self;
+        line.clear();
+        for (index, render) in fields.iter().enumerate() {
+            line.extend((index > 0).then_some(*delimiter));
+            if !render.is_null(row) {
+                field.clear();
+                render.text(row, field);
+                let text = String::from_utf8_lossy(field);
+                delimited::push_field(line, &text, index == 0, *delimiter);
+            }
+        }
+        line
     }
 }
 
@@ -65,7 +95,7 @@ impl<'a> Layout<'a> {
             (Format::None, _) | (_, []) => Self::Null,
             (Format::Delimited(delimiter), _) => {
                 let fields = renders(columns)?;
-                Self::Delimited { fields, delimiter, field: Vec::new(), line: String::new() }
+                Self::Delimited(Line { fields, delimiter, field: Vec::new(), line: String::new() })
             }
             (_, [column]) if format == Format::Kafka || !wraps_one => {
                 Self::Json(Render::new(column, Times::Numbers)?)

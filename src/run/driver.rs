@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
+use super::follow::Follower;
 use super::outputs::Outputs;
 use super::state::State;
-use super::{Observer, Outcome, Progress, Report, Run, memory};
+use super::{Observer, Outcome, Progress, Report, Run, memory, topics};
 use crate::dataflow::{AtEnd, Dataflow, OperatorExec, Runtime};
 use crate::error::{Error, Result};
 use crate::sink::Staging;
@@ -21,7 +22,9 @@ pub(super) struct Pipeline {
 pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let started = Instant::now();
     let observer = run.on_progress.take();
+    run.prepare_to_follow()?;
     let plan = run.compile()?;
+    let follower = Follower::of(&run, &plan)?;
     let runtime = run.runtime();
     let roots: Vec<&OperatorExec> = plan.outputs.iter().map(|output| &*output.node).collect();
     let nodes = OperatorExec::walk(&roots);
@@ -29,21 +32,22 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
         TimeRange { to: plan.range.to.filter(|_| run.at_end == AtEnd::Flush), ..plan.range };
     let open_reader = || Reader::open(&plan.sources, &run.bindings, range, &runtime);
     let mut reader = open_reader()?;
-    let mut state = State::open(&run, &plan, &nodes, &mut reader)?;
+    let (topics, partner) = topics::open(&run, &plan, &runtime.workers)?.unzip();
+    let mut state = State::open(&run, &plan, &nodes, &mut reader, partner)?;
     let repeats = state.as_ref().is_some_and(|state| state.was_flushed);
-    if state.is_some() && !repeats && run.at_end == AtEnd::Hold {
+    if state.is_some() && !repeats && run.at_end == AtEnd::Hold && follower.is_none() {
         reader.stop_at_frontier(&open_reader)?;
     }
     let drafts = state.as_ref().map(State::drafts);
     let mut pipeline = Pipeline {
-        outputs: Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers, drafts)?,
+        outputs: Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers, drafts, topics)?,
         dataflow: Dataflow::new(&roots, &runtime)?,
         reader,
         staging: run.staging.clone(),
     };
     state.iter_mut().try_for_each(|state| state.restore(&mut pipeline, &nodes))?;
 
-    let ended = repeats || pipeline.read(observer, state.as_mut())?;
+    let ended = repeats || pipeline.read(observer, state.as_mut(), follower)?;
     let is_flushed = repeats || ended && run.at_end == AtEnd::Flush;
     let expects_late_rows = run.options.grace_ms.is_some();
     match &mut state {
@@ -93,12 +97,24 @@ impl Pipeline {
         &mut self,
         mut observer: Option<Observer>,
         mut state: Option<&mut State>,
+        mut follower: Option<Follower>,
     ) -> Result<bool> {
         while !self.outputs.are_abandoned() {
-            let step = if self.dataflow.is_satisfied() { None } else { self.reader.next_step()? };
+            let is_stopped = follower.as_ref().is_some_and(Follower::is_stopped);
+            let step = if is_stopped || self.dataflow.is_satisfied() {
+                None
+            } else {
+                self.reader.next_step()?
+            };
             let Some(step) = step else { return Ok(true) };
-            self.dataflow.push(step);
+            let has_rows = step.iter().any(Option::is_some);
+            if has_rows {
+                self.dataflow.push(step);
+            }
             self.drain()?;
+            if let Some(follower) = &mut follower {
+                follower.attend(has_rows, self, state.as_deref_mut())?;
+            }
             if let Some(state) = state.as_mut().filter(|state| state.is_due()) {
                 state.checkpoint(self)?;
             }

@@ -2,6 +2,7 @@
 
 mod driver;
 mod dropped;
+mod follow;
 mod memory;
 mod output;
 mod outputs;
@@ -11,6 +12,7 @@ mod parts;
 mod records;
 mod report;
 mod state;
+mod topics;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,6 +20,7 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{SchemaRef, TimeUnit};
 
+pub use follow::Follow;
 pub use output::{Collected, Output};
 #[cfg(feature = "cli")]
 pub(crate) use report::label;
@@ -25,6 +28,7 @@ pub use report::{Counts, OperatorReport, OutputReport, Report, SourceReport};
 
 use crate::dataflow::{AtEnd, Runtime};
 use crate::error::{Error, Result};
+use crate::kafka::Address;
 use crate::plan::{self, Contents, Plan};
 use crate::sink::{Format, Staging};
 use crate::source::{Bindings, Input, SourceSpec};
@@ -55,6 +59,7 @@ pub struct Run {
     memory_limit: Option<usize>,
     state: Option<PathBuf>,
     checkpoint_every: Option<Duration>,
+    follow: Option<Follow>,
     staging: Staging,
     on_progress: Option<Observer>,
 }
@@ -121,6 +126,7 @@ impl Run {
             memory_limit: None,
             state: None,
             checkpoint_every: None,
+            follow: None,
             staging: Staging::default(),
             on_progress: None,
         }
@@ -137,7 +143,8 @@ impl Run {
         Ok(run)
     }
 
-    /// Binds a stream, table or topic to a file, folder, glob, URL or `-`.
+    /// Binds a stream, table or topic to a file, folder, glob, URL or `-`, or with the `kafka`
+    /// feature to `kafka://host:port/topic`. A name may be bound to an archive and to its topic.
     pub fn input(mut self, name: &str, location: impl AsRef<Path>) -> Self {
         let location = location.as_ref().to_string_lossy().into_owned();
         self.bindings.inputs.push((name.into(), Input::Location(location)));
@@ -167,6 +174,31 @@ impl Run {
         self
     }
 
+    /// Reads each `KAFKA_TOPIC` that has no other input from these brokers.
+    pub fn bootstrap_servers(mut self, servers: &str) -> Self {
+        self.bindings.kafka.servers = Some(servers.into());
+        self
+    }
+
+    /// Takes the Kafka clients' properties, such as those for TLS and SASL, from a file.
+    pub fn kafka_properties(mut self, path: impl Into<PathBuf>) -> Self {
+        self.bindings.kafka.properties_file = Some(path.into());
+        self
+    }
+
+    /// Names the Schema Registry of topics in the AVRO and JSON_SR formats.
+    pub fn schema_registry(mut self, url: &str) -> Self {
+        self.bindings.kafka.registry_url = Some(url.into());
+        self
+    }
+
+    /// Goes on reading topics as records come, until [`Follow::stop`]. Each output gets every
+    /// update, and a file becomes a folder that gains finished parts.
+    pub fn follow(mut self, follow: Follow) -> Self {
+        self.follow = Some(follow);
+        self
+    }
+
     /// Takes a source's ROWTIME from `column`. An integer is in milliseconds unless `unit` is given.
     pub fn time(mut self, name: &str, column: &str, unit: Option<TimeUnit>) -> Self {
         self.options.times.push((name.into(), column.into(), unit));
@@ -193,6 +225,10 @@ impl Run {
 
     /// Adds a place for one result's rows.
     pub fn output(mut self, output: Output) -> Self {
+        if output.is_topic() {
+            self.options.as_records.push(self.outputs.len());
+            self.bindings.passes_headers = true;
+        }
         self.options.results.push(output.result.clone());
         self.outputs.push(output);
         self
@@ -200,7 +236,7 @@ impl Run {
 
     /// Writes every query's records as one record log.
     pub fn emit_records(mut self, path: impl Into<PathBuf>) -> Self {
-        self.options.topics = true;
+        (self.options.topics, self.bindings.passes_headers) = (true, true);
         self.records = Some(path.into());
         self
     }
@@ -346,5 +382,24 @@ impl plan::Inputs for Bindings {
 
     fn schema_at(&self, path: &Path) -> Result<SchemaRef> {
         Bindings::schema_at(self, path)
+    }
+
+    fn topic(
+        &self,
+        name: &str,
+        topic: Option<&str>,
+        path: Option<&Path>,
+    ) -> Result<Option<Address>> {
+        self.topic_of(name, topic, path)
+    }
+
+    #[cfg(feature = "kafka")]
+    fn registered_type(
+        &self,
+        subject: &str,
+        id: Option<u32>,
+    ) -> Result<Option<arrow::datatypes::DataType>> {
+        let registry = self.kafka.registry(&format!("taking columns from {subject}"))?;
+        Ok(registry.schema(subject, id)?.and_then(crate::record::Schema::sql_type))
     }
 }

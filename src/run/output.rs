@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
+use crate::error::Result;
+use crate::kafka::Address;
 use crate::sink::{Format, Period};
 
 /// A place for one result's rows: the script's last result, unless [`Self::of`] names another.
@@ -18,12 +20,14 @@ pub struct Output {
     pub(super) discards: bool,
     pub(super) format: Option<Format>,
     pub(super) period: Option<Period>,
+    /// Under `--follow`, a file is a folder that gains parts.
+    pub(super) rolls: bool,
 }
 
 impl Output {
     /// Keeps the rows for [`Outcome::results`](super::Outcome::results).
     pub fn memory() -> Self {
-        Self { result: None, path: None, discards: false, format: None, period: None }
+        Self { result: None, path: None, discards: false, format: None, period: None, rolls: false }
     }
 
     /// Computes the rows and counts them, but keeps none.
@@ -31,7 +35,8 @@ impl Output {
         Self { discards: true, ..Self::memory() }
     }
 
-    /// Writes a file in the format that its name gives, or standard output for `-`.
+    /// Writes a file in the format that its name gives, or standard output for `-`. With the
+    /// `kafka` feature, `kafka://host:port/topic` writes the result's records to that topic.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self { path: Some(path.into()), ..Self::memory() }
     }
@@ -50,6 +55,14 @@ impl Output {
     /// Writes a folder, with a subfolder for each period of WINDOWSTART, or else of ROWTIME.
     pub fn partition_by(self, period: Period) -> Self {
         Self { period: Some(period), ..self }
+    }
+
+    pub(super) fn is_topic(&self) -> bool {
+        self.path.as_ref().is_some_and(|path| Address::is_one(&path.to_string_lossy()))
+    }
+
+    pub(super) fn topic(&self) -> Result<Option<Address>> {
+        self.path.as_ref().map_or(Ok(None), |path| Address::parse(&path.to_string_lossy()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Feeds the record log, whose topics' rows must be in the order of the records that caused them.
+//! Feeds a writer of records, to which its topics' rows must come in the order of the records that caused them.
 //!
 //! A spilled operator gives its rows many steps late. Until it has, the other topics' rows wait, and
 //! so do the input records' headers, which the reader knows only for its latest step.
@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, VecDeque};
 use crate::dataflow::{Batch, Extent, Inbox, SpillFile, snapshot};
 use crate::error::Result;
 use crate::record::Header;
-use crate::sink::RecordLogWriter;
+use crate::sink::RecordWriter;
 use crate::source::Reader;
 
 pub(super) struct Records {
-    writer: RecordLogWriter,
+    writer: Box<dyn RecordWriter>,
     topics: usize,
     waiting: Inbox,
     /// Whether rows of earlier steps are still to come.
@@ -23,7 +23,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn new(writer: RecordLogWriter, topics: usize) -> Self {
+    pub fn new(writer: Box<dyn RecordWriter>, topics: usize) -> Self {
         let (headers, file) = Default::default();
         Self { writer, topics, waiting: Inbox::new(topics), is_behind: false, headers, file }
     }
@@ -32,7 +32,7 @@ impl Records {
         if self.topics > 1 || self.is_behind {
             return self.waiting.push(topic, batch);
         }
-        self.writer.write(topic, batch, |position| reader.headers(position))?;
+        self.writer.write(topic, batch, &|position| reader.headers(position))?;
         self.writer.end_stretch()
     }
 
@@ -45,7 +45,9 @@ impl Records {
             let kept = self.recall_headers(&stretch)?;
             let headers = |at| kept.get(&at).map_or_else(|| reader.headers(at), Vec::as_slice);
             for (topic, batch) in stretch.into_iter().enumerate() {
-                batch.into_iter().try_for_each(|batch| self.writer.write(topic, batch, headers))?;
+                batch
+                    .into_iter()
+                    .try_for_each(|batch| self.writer.write(topic, batch, &headers))?;
             }
             self.writer.end_stretch()?;
         }

@@ -4,7 +4,8 @@
 //! are the reader's, the outputs' accounts, their writers', and then the operators'. The one after
 //! a flush needs no writers, and of the operators only their counts.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
@@ -12,11 +13,14 @@ use itertools::Itertools;
 use super::driver::Pipeline;
 use super::outputs::Outputs;
 use super::{Run, overlap};
-use crate::checkpoint::{Drafts, Identity, Pieces, Saved, Schedule, Store};
+use crate::checkpoint::{Drafts, Identity, Partner, Pieces, Saved, Schedule, Store};
 use crate::dataflow::{OperatorExec, Role, snapshot};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::source::Reader;
+
+/// A transaction is committed at this age whatever the schedule, long before Kafka gives it up.
+const OLDEST_TRANSACTION: Duration = Duration::from_secs(60);
 
 pub(super) struct State {
     store: Store,
@@ -37,10 +41,11 @@ impl State {
         plan: &Plan,
         nodes: &[&OperatorExec],
         reader: &mut Reader,
+        partner: Option<Arc<dyn Partner>>,
     ) -> Result<Option<Self>> {
         let Some(folder) = &run.state else { return Ok(None) };
         overlap::refuse_state(folder, run, plan)?;
-        let (store, saved) = Store::open(folder, identity(run, nodes)?)?;
+        let (store, saved) = Store::open(folder, identity(run, nodes)?, partner)?;
         run.staging.belong_to(&folder.canonicalize()?);
         let schedule = Schedule::new(run.checkpoint_every);
         let mut state =
@@ -78,11 +83,18 @@ impl State {
         }
         pipeline.outputs.restore_writers(loader)?;
         self.store.drafts().end_replay();
+        pipeline.outputs.release_parts()?;
         pipeline.dataflow.restore(loader)
     }
 
     pub fn is_due(&self) -> bool {
-        self.schedule.is_due()
+        let is_old = |start: Instant| start.elapsed() > OLDEST_TRANSACTION;
+        self.schedule.is_due() || self.store.transaction_start().is_some_and(is_old)
+    }
+
+    /// Whether results wait for a checkpoint, and the user has not said when to take it.
+    pub fn holds_back_results(&self) -> bool {
+        !self.schedule.is_stated() && self.store.transaction_start().is_some()
     }
 
     pub fn checkpoint(&mut self, pipeline: &mut Pipeline) -> Result<()> {
@@ -97,7 +109,7 @@ impl State {
         })?;
         prepared.commit()?;
         self.schedule.taken(started);
-        Ok(())
+        outputs.release_parts()
     }
 
     /// Records that the run is over for good, with the drafts as `finish` leaves them.
@@ -156,6 +168,7 @@ fn identity(run: &Run, nodes: &[&OperatorExec]) -> Result<Identity> {
         .with("--grace", number(options.grace_ms))
         .with("--from", number(options.range.0))
         .with("--to", number(options.range.1))
+        .with("--follow", if run.follows_into_files() { "yes" } else { "" })
         .with("--emit", options.emit.iter().map(|emit| format!("{emit:?}")).join(""))
         .with("the choice of outputs or their formats", Outputs::describe(run)?)
         .with("the input's list of columns", sources.join("\n"))

@@ -1,4 +1,4 @@
-//! Results as files, record logs and printed tables.
+//! Results as files, record logs, topics and printed tables.
 
 mod format;
 mod ipc;
@@ -12,6 +12,8 @@ mod spec;
 mod staging;
 mod table;
 mod text;
+#[cfg(feature = "kafka")]
+mod topic;
 
 use arrow::array::ArrayRef;
 
@@ -28,9 +30,13 @@ pub(crate) use staging::Staging;
 pub(crate) use table::TableWriter;
 pub(crate) use table::printable;
 pub(crate) use text::json_field;
+#[cfg(feature = "kafka")]
+pub(crate) use topic::TopicWriter;
 
+use crate::dataflow::Batch;
 use crate::dataflow::snapshot::{Loader, Saver};
 use crate::error::Result;
+use crate::record::Header;
 
 /// Takes one result's rows, in order.
 pub(crate) trait Sink: Send {
@@ -46,6 +52,28 @@ pub(crate) trait Sink: Send {
 
     /// Writes what is left. Nothing may be written afterwards.
     fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// Gives the headers of the input record at a position.
+pub(crate) type HeadersAt<'f, 'h> = &'f dyn Fn(u64) -> &'h [Header];
+
+/// Takes the records of several topics.
+pub(crate) trait RecordWriter: Send {
+    /// Comes before the first row, once any state has been opened.
+    fn start(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes rows of the topic at `index`.
+    fn write(&mut self, index: usize, batch: Batch, headers_at: HeadersAt) -> Result<()>;
+
+    /// Says that no later row has an earlier position.
+    fn end_stretch(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Writes every row. Only rows with later positions may follow.
+    fn flush(&mut self) -> Result<()>;
 }
 
 fn row_count(columns: &[ArrayRef]) -> usize {

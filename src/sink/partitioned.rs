@@ -1,4 +1,7 @@
 //! A result as Hive-style folders, such as `date=2024-03-10/hour=08/part-00000.parquet`.
+//!
+//! Under `--follow` the folder *rolls*: each part appears once it is finished, and there need be no
+//! periods.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -70,7 +73,7 @@ impl Period {
 /// Takes the result's columns and then one more, a BIGINT with the time that places each row.
 pub(crate) struct PartitionedWriter {
     folder: Folder,
-    period: Period,
+    period: Option<Period>,
     file_type: FileType,
     schema: SchemaRef,
     workers: Workers,
@@ -78,6 +81,8 @@ pub(crate) struct PartitionedWriter {
     open: Vec<Part>,
     /// How many parts each subfolder has.
     parts: BTreeMap<String, usize>,
+    /// The parts that are finished, and have not been released.
+    finished: Vec<String>,
 }
 
 struct Part {
@@ -90,7 +95,7 @@ struct Part {
 impl PartitionedWriter {
     pub fn try_new(
         place: &Place,
-        period: Period,
+        (period, rolls): (Option<Period>, bool),
         file_type: FileType,
         schema: SchemaRef,
         publisher: &mut Publisher,
@@ -101,14 +106,17 @@ impl PartitionedWriter {
                 "--partition-by writes a folder, which {place} is not"
             )));
         };
-        if real.exists() && !holds_only_parts(real) {
+        if !rolls && real.exists() && !holds_only_parts(real) {
             return Err(Error::Invalid(format!(
                 "{place} would be replaced, but it is not an earlier partitioned output; name a new \
                  or empty folder"
             )));
         }
         let is_level = |name: &&String| {
-            period.levels().iter().any(|(level, _)| name.eq_ignore_ascii_case(level))
+            period
+                .iter()
+                .flat_map(|period| period.levels())
+                .any(|(level, _)| name.eq_ignore_ascii_case(level))
         };
         if let Some(name) = schema.fields().iter().map(|field| field.name()).find(is_level) {
             return Err(Error::Invalid(format!(
@@ -116,19 +124,41 @@ impl PartitionedWriter {
             )));
         }
         Ok(Self {
-            folder: publisher.folder(place, real)?,
+            folder: if rolls {
+                publisher.rolling_folder(place, real)
+            } else {
+                publisher.folder(place, real)
+            }?,
             period,
             file_type,
             schema,
             workers: workers.clone(),
             open: Vec::new(),
             parts: BTreeMap::new(),
+            finished: Vec::new(),
         })
     }
 
     /// Finishes the open parts. Later rows go to new ones.
     pub fn close_parts(&mut self) -> Result<()> {
-        self.open.drain(..).try_for_each(|part| part.sink.finish())
+        std::mem::take(&mut self.open).into_iter().try_for_each(|part| self.close(part))
+    }
+
+    pub fn has_open_parts(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    /// If the folder rolls, puts the finished parts in their place. Under `--state`, that must come
+    /// straight after a checkpoint.
+    pub fn release_parts(&mut self) -> Result<()> {
+        Ok(self.finished.drain(..).try_for_each(|path| self.folder.release(&path))?)
+    }
+
+    fn close(&mut self, part: Part) -> Result<()> {
+        part.sink.finish()?;
+        self.folder.seal(&part.path);
+        self.finished.push(part.path);
+        Ok(())
     }
 
     fn write_part(&mut self, start: i64, columns: &[ArrayRef]) -> Result<()> {
@@ -143,11 +173,12 @@ impl PartitionedWriter {
 
     fn new_part(&mut self, start: i64) -> Result<Part> {
         if self.open.len() == MAX_OPEN_FILES {
-            self.open.remove(0).sink.finish()?;
+            let oldest = self.open.remove(0);
+            self.close(oldest)?;
         }
-        let folder = self.period.folder(start);
+        let folder = self.period.map_or(String::new(), |period| period.folder(start) + "/");
         let parts = self.parts.entry(folder.clone()).or_default();
-        let path = format!("{folder}/part-{parts:05}.{}", self.file_type.extension());
+        let path = format!("{folder}part-{parts:05}.{}", self.file_type.extension());
         *parts += 1;
         self.open_part(start, path)
     }
@@ -162,9 +193,10 @@ impl PartitionedWriter {
 impl Sink for PartitionedWriter {
     fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
         let Some((times, columns)) = columns.split_last() else { return Ok(()) };
+        let Some(period) = self.period else { return self.write_part(0, columns) };
         let mut rows_of = BTreeMap::<i64, Vec<u32>>::new();
         for (row, &time) in (0..).zip(times.as_primitive::<Int64Type>().values()) {
-            rows_of.entry(self.period.start(time)).or_default().push(row);
+            rows_of.entry(period.start(time)).or_default().push(row);
         }
         for (start, rows) in rows_of {
             if rows.len() == times.len() {
@@ -178,13 +210,13 @@ impl Sink for PartitionedWriter {
 
     fn save(&mut self, saver: Saver) -> Result<()> {
         let open: Vec<_> = self.open.iter().map(|part| (part.start, &part.path)).collect();
-        saver(&snapshot::to_bytes(&(&self.parts, open))?)?;
+        saver(&snapshot::to_bytes(&(&self.parts, &self.finished, open))?)?;
         self.open.iter_mut().try_for_each(|part| part.sink.save(saver))
     }
 
     fn restore(&mut self, loader: Loader) -> Result<()> {
         let open: Vec<(i64, String)>;
-        (self.parts, open) = snapshot::from_bytes(&loader()?)?;
+        (self.parts, self.finished, open) = snapshot::from_bytes(&loader()?)?;
         for (start, path) in open {
             let mut part = self.open_part(start, path)?;
             part.sink.restore(loader)?;
@@ -194,7 +226,8 @@ impl Sink for PartitionedWriter {
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.close_parts()
+        self.close_parts()?;
+        if self.folder.is_drafted() { Ok(()) } else { self.release_parts() }
     }
 }
 

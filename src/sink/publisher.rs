@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use super::outlet::cannot_write;
 use super::{Outlet, Place, Staging};
 use crate::checkpoint::Drafts;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub(crate) struct Publisher {
     staging: Staging,
@@ -24,10 +24,18 @@ pub(crate) struct Publisher {
 enum Shape {
     File,
     Folder,
+    /// A folder whose parts are put in place one by one.
+    Rolling,
 }
 
 /// Where the files of a folder output are made.
-pub(super) enum Folder {
+pub(super) struct Folder {
+    workshop: Workshop,
+    /// Where finished parts go, if it rolls.
+    target: Option<PathBuf>,
+}
+
+enum Workshop {
     Staged { root: PathBuf, staging: Staging, name: String },
     Drafted { root: String, drafts: Drafts },
 }
@@ -56,26 +64,51 @@ impl Publisher {
 
     /// `real` is that of `place`.
     pub(super) fn folder(&mut self, place: &Place, real: &Path) -> Result<Folder> {
+        Ok(Folder { workshop: self.workshop(place, real, Shape::Folder)?, target: None })
+    }
+
+    /// A folder that is only added to, so that it must be empty unless the run is a continuation.
+    pub(super) fn rolling_folder(&mut self, place: &Place, real: &Path) -> Result<Folder> {
+        let is_empty =
+            fs::read_dir(real).map_or(!real.exists(), |mut names| names.next().is_none());
+        if !is_empty && !self.drafts.as_ref().is_some_and(Drafts::is_replaying) {
+            return Err(Error::Invalid(format!(
+                "--follow adds parts to a folder, and {place} is already there; name a new or empty \
+                 folder, or continue the run that wrote it with its --state"
+            )));
+        }
+        fs::create_dir_all(real).map_err(|error| cannot_write(place, &error))?;
+        let workshop = self.workshop(place, real, Shape::Rolling)?;
+        Ok(Folder { workshop, target: Some(real.into()) })
+    }
+
+    fn workshop(&mut self, place: &Place, real: &Path, shape: Shape) -> Result<Workshop> {
+        let index = self.places.len();
+        self.places.push((place.clone(), shape));
         let root = self.staging.folder(real).map_err(|error| cannot_write(place, &error))?;
         let Some(drafts) = self.drafts.clone() else {
             let (staging, name) = (self.staging.clone(), place.to_string());
-            return Ok(Folder::Staged { root, staging, name });
+            return Ok(Workshop::Staged { root, staging, name });
         };
         self.staging.withdraw(real);
-        let root = self.places.len().to_string();
-        self.places.push((place.clone(), Shape::Folder));
-        Ok(Folder::Drafted { root, drafts })
+        Ok(Workshop::Drafted { root: index.to_string(), drafts })
     }
 
     /// Puts every output in its place, unless the same bytes are there already. A draft that will
     /// never change again is linked rather than copied: a part, or with `is_flushed` any.
     pub fn publish(self, is_flushed: bool) -> Result<()> {
+        for place in &self.places {
+            if let (Place::Stored { real, .. }, Shape::Rolling) = place {
+                self.staging.withdraw(real);
+            }
+        }
         let Some(drafts) = &self.drafts else { return self.staging.commit() };
         for (index, (place, shape)) in self.places.iter().enumerate() {
             let (name, Place::Stored { real, .. }) = (index.to_string(), place) else { continue };
             let staged = match shape {
                 Shape::File => self.stage_file(&drafts.path(&name), real, is_flushed),
                 Shape::Folder => self.stage_folder(drafts, &name, real),
+                Shape::Rolling => Ok(()),
             };
             staged.map_err(|error| cannot_write(place, &error))?;
         }
@@ -112,17 +145,44 @@ impl Publisher {
 impl Folder {
     /// `path` is relative, with `/` between its names.
     pub fn part(&self, path: &str) -> io::Result<Outlet> {
-        match self {
-            Self::Staged { root, staging, name } => {
+        match &self.workshop {
+            Workshop::Staged { root, staging, name } => {
                 let file = staging.part(&root.join(path), |path| File::create_new(path));
                 Ok(Outlet::file(file.map_err(|error| cannot_write(name, &error))?, name.clone()))
             }
-            Self::Drafted { root, drafts } => {
+            Workshop::Drafted { root, drafts } => {
                 let name = format!("{root}/{path}");
                 let failed = |error| cannot_write(drafts.path(&name).display(), &error);
                 Ok(Outlet::drafted(drafts.draft(name.clone()).map_err(failed)?, None))
             }
         }
+    }
+
+    pub fn is_drafted(&self) -> bool {
+        matches!(self.workshop, Workshop::Drafted { .. })
+    }
+
+    /// Says that a part is finished.
+    pub fn seal(&self, path: &str) {
+        if let (Workshop::Drafted { root, drafts }, Some(_)) = (&self.workshop, &self.target) {
+            drafts.seal(&format!("{root}/{path}"));
+        }
+    }
+
+    /// Moves a finished part to its place, if the folder rolls.
+    pub fn release(&self, path: &str) -> io::Result<()> {
+        let Some(target) = self.target.as_ref().map(|folder| folder.join(path)) else {
+            return Ok(());
+        };
+        let moved = target.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
+            match &self.workshop {
+                Workshop::Staged { root, .. } => fs::rename(root.join(path), &target),
+                Workshop::Drafted { root, drafts } => {
+                    drafts.release(&format!("{root}/{path}"), &target)
+                }
+            }
+        });
+        moved.map_err(|error| cannot_write(target.display(), &error))
     }
 }
 

@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
 
 use super::lines::{CHUNK_ROWS, Compression, Lines};
-use super::{Outlet, TopicSpec};
+use super::{HeadersAt, Outlet, RecordWriter, TopicSpec};
 use crate::dataflow::{Batch, Workers};
 use crate::error::Result;
 use crate::record::{Encoder, Header, Render, Times, WindowKind, put_json};
@@ -51,14 +51,10 @@ impl RecordLogWriter {
         });
         Self { lines: Lines::new(outlet, compression, workers), next: Chunk::new(topics.collect()) }
     }
+}
 
-    /// Takes rows of the topic at `index`. `headers_at` gives an input record's headers.
-    pub fn write<'a>(
-        &mut self,
-        index: usize,
-        batch: Batch,
-        headers_at: impl Fn(u64) -> &'a [Header],
-    ) -> Result<()> {
+impl RecordWriter for RecordLogWriter {
+    fn write(&mut self, index: usize, batch: Batch, headers_at: HeadersAt) -> Result<()> {
         for &position in batch.positions.iter().dedup() {
             if let headers @ [_, ..] = headers_at(position) {
                 self.next.headers.insert(position, headers.to_vec());
@@ -69,8 +65,7 @@ impl RecordLogWriter {
         Ok(())
     }
 
-    /// Says that no later row has an earlier position.
-    pub fn end_stretch(&mut self) -> Result<()> {
+    fn end_stretch(&mut self) -> Result<()> {
         if self.next.rows < CHUNK_ROWS {
             return Ok(());
         }
@@ -78,8 +73,7 @@ impl RecordLogWriter {
         self.lines.push(|| full.into_text())
     }
 
-    /// Writes every row. Only rows with later positions may follow.
-    pub fn flush(&mut self) -> Result<()> {
+    fn flush(&mut self) -> Result<()> {
         self.lines.flush(self.next.take().into_text()?)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -17,11 +18,12 @@ use super::location::{self, Entry};
 use super::supply::{OpenBatches, infer_schema};
 use crate::dataflow::Workers;
 use crate::error::{Error, Result};
+use crate::kafka::{Address, Kafka};
 
 /// Where a source's rows are.
 #[derive(Clone)]
 pub(crate) enum Input {
-    /// A file, folder, glob or URL, or `-` for standard input.
+    /// A file, folder, glob, URL or topic, or `-` for standard input.
     Location(String),
     Batches(SchemaRef, OpenBatches),
 }
@@ -29,6 +31,13 @@ pub(crate) enum Input {
 impl Input {
     pub fn in_memory(schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
         Self::Batches(schema, Arc::new(move |_| Ok(Box::new(batches.clone().into_iter().map(Ok)))))
+    }
+
+    fn topic(&self) -> Option<&str> {
+        match self {
+            Self::Location(location) if Address::is_one(location) => Some(location),
+            _ => None,
+        }
     }
 }
 
@@ -49,6 +58,11 @@ pub(crate) struct Bindings {
     pub itemize: bool,
     /// `--threads`
     pub threads: Option<usize>,
+    pub kafka: Kafka,
+    /// Under `--follow`, how long a partition with nothing to read is waited for.
+    pub follow: Option<Duration>,
+    /// Whether any output is of records, which take the headers of those that caused them.
+    pub passes_headers: bool,
     /// By location. The planner and the reader must see the same files, and share one pipe.
     listings: Mutex<HashMap<String, Listing>>,
 }
@@ -164,6 +178,8 @@ impl Bindings {
     #[cfg(feature = "cli")]
     pub fn forget_listings(&self) {
         self.listings.lock().clear();
+        #[cfg(feature = "kafka")]
+        self.kafka.forget_extents();
     }
 
     pub(super) fn list(&self, location: &str) -> Result<Listing> {
@@ -179,18 +195,67 @@ impl Bindings {
         })
     }
 
-    /// What is bound to the source's name, or else to its topic, or else its `PATH`.
+    /// The source's input. If it has an archive and then a topic, that is the topic.
     pub fn input(&self, spec: &SourceSpec) -> Result<Option<Input>> {
-        for name in spec.names() {
-            if let Some(input) = self.bound_to(name)? {
-                return Ok(Some(input.clone()));
-            }
+        if let Some(address) = self.topic(spec)? {
+            return Ok(Some(Input::Location(address.to_string())));
         }
-        Ok(spec.path.as_ref().map(|path| Input::Location(path.to_string_lossy().into())))
+        let path = || Some(Input::Location(spec.path.as_ref()?.to_string_lossy().into()));
+        Ok(self.bound(&spec.names())?.0.cloned().or_else(path))
     }
 
+    /// The Kafka topic that the source reads.
+    pub fn topic(&self, spec: &SourceSpec) -> Result<Option<Address>> {
+        self.topic_of(&spec.name, spec.topic.as_deref(), spec.path.as_deref())
+    }
+
+    /// What is bound to the source, or else its `PATH`, or else `topic` on the bootstrap servers.
+    pub fn topic_of(
+        &self,
+        name: &str,
+        topic: Option<&str>,
+        path: Option<&Path>,
+    ) -> Result<Option<Address>> {
+        let names = [name].into_iter().chain(topic).collect_vec();
+        match (self.bound(&names)?, path, self.kafka.servers.as_deref().zip(topic)) {
+            ((None, None), Some(path), _) => Address::parse(&path.to_string_lossy()),
+            ((None, None), None, Some((servers, topic))) => Address::new(servers, topic).map(Some),
+            ((_, address), ..) => Ok(address),
+        }
+    }
+
+    /// The files that are read before the source's topic.
+    #[cfg(feature = "kafka")]
+    pub(super) fn archive(&self, spec: &SourceSpec) -> Result<Option<&str>> {
+        match self.bound(&spec.names())?.0 {
+            Some(Input::Location(location)) => Ok(Some(location)),
+            Some(Input::Batches(..)) => Err(Error::Invalid(format!(
+                "{} has two inputs, and only an archive can come before a topic",
+                spec.name
+            ))),
+            None => Ok(None),
+        }
+    }
+
+    /// What is bound to the first of `names` that anything is: rows, a topic, or both.
+    fn bound(&self, names: &[&str]) -> Result<(Option<&Input>, Option<Address>)> {
+        for name in names {
+            let topics = given(&self.inputs, &[name]).filter_map(Input::topic);
+            let topic = topics.at_most_one().map_err(|_| {
+                Error::Invalid(format!("{name} has two topics. Declare a stream for each."))
+            })?;
+            let found = (self.bound_to(name)?, topic.map(Address::parse).transpose()?.flatten());
+            if found.0.is_some() || found.1.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok((None, None))
+    }
+
+    /// Leaves out a topic.
     fn bound_to(&self, name: &str) -> Result<Option<&Input>> {
-        given(&self.inputs, &[name]).at_most_one().map_err(|_| {
+        let inputs = given(&self.inputs, &[name]).filter(|input| input.topic().is_none());
+        inputs.at_most_one().map_err(|_| {
             Error::Invalid(format!(
                 "{name} has two inputs. To read several files, give their folder, or a glob in quotes."
             ))

@@ -22,6 +22,8 @@ pub(crate) enum Next {
     Need(usize),
     /// One stretch of the arrival order, with each source at most once.
     Step(Vec<Arrived>),
+    /// Every input that has not ended was passed over.
+    Lull,
     Done,
 }
 
@@ -53,6 +55,9 @@ struct Input {
     ranks: Option<ScalarBuffer<i64>>,
     #[serde(skip)]
     ended: bool,
+    /// Whether the next step goes on without it.
+    #[serde(skip)]
+    is_idle: bool,
 }
 
 impl Merge {
@@ -79,17 +84,23 @@ impl Merge {
         input.ranks = None;
     }
 
+    /// Lets the next step be taken although `input` has no rows.
+    pub fn pass_over(&mut self, input: usize) {
+        self.inputs[input].is_idle = true;
+    }
+
     /// A step has at most `batch_size` rows of each input.
     pub fn poll(&mut self, batch_size: usize) -> Next {
         let mut live = Vec::new();
         for (index, input) in self.inputs.iter().enumerate() {
             match input.len() {
-                0 if input.ended => {}
+                0 if input.ended || input.is_idle => {}
                 0 => return Next::Need(index),
                 _ => live.push(index),
             }
         }
         let positions = match live[..] {
+            [] if self.inputs.iter().any(|input| input.is_idle) => return Next::Lull,
             [] => return Next::Done,
             [only] => {
                 let len = self.inputs[only].len().min(batch_size) as u64;
@@ -103,6 +114,11 @@ impl Merge {
             self.inputs[index].take(index, positions, &mut step);
         }
         Next::Step(step)
+    }
+
+    /// Has every input that was passed over asked again.
+    pub fn start_over(&mut self) {
+        self.inputs.iter_mut().for_each(|input| input.is_idle = false);
     }
 
     /// The rows that wait, each with its source.

@@ -107,6 +107,12 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
+    /// What a feed gives while it has nothing to read. It has no columns either.
+    pub(super) fn none() -> Self {
+        let (columns, times) = (Vec::new(), Vec::new().into());
+        Self { columns, times, deleted: None, places: Places::From(0), span: None }
+    }
+
     /// The least and greatest time.
     pub(super) fn span(&self) -> (i64, i64) {
         self.span.unwrap_or_else(|| span(&self.times))

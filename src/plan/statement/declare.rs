@@ -17,7 +17,7 @@ use crate::source::{Origin, SourceColumn};
 use crate::sql::ast::{ColumnDefinition, Constraint, Create, Ident, RelationKind};
 use crate::sql::{SqlError, SqlResult};
 
-type Field = (Column, SourceColumn);
+pub(super) type Field = (Column, SourceColumn);
 
 impl Script<'_> {
     /// The relation `name`. An input bound to a name that the script lacks becomes a stream.
@@ -62,17 +62,23 @@ impl Script<'_> {
         let fields = create.columns.iter().map(|column| self.field(*kind, column));
         let mut fields = fields.collect::<SqlResult<Vec<_>>>()?;
         check_headers(&create.columns)?;
-        let mut inferred = false;
+        let address = self.context.inputs.topic(&name.name, topic.as_deref(), path.as_deref())?;
+        let mut inferred = match &address {
+            Some(address) => {
+                self.add_registered(address, properties, window.is_some(), &mut fields)?
+            }
+            None => false,
+        };
         if fields.iter().all(|(_, field)| field.origin != Origin::Value) {
             let inputs = self.context.inputs;
             let mut schema = inputs.schema(&name.name)?;
             if let (None, Some(topic)) = (&schema, &topic) {
                 schema = inputs.schema(topic)?;
             }
-            if let (None, Some(path)) = (&schema, &path) {
+            if let (None, Some(path), None) = (&schema, &path, &address) {
                 schema = Some(inputs.schema_at(path)?);
             }
-            inferred = schema.is_some();
+            inferred |= schema.is_some();
             schema.inspect(|schema| self.infer(schema, window.is_some(), &mut fields));
         }
         let having = |origin| {
@@ -82,10 +88,15 @@ impl Script<'_> {
         let (keys, values) = (having(Origin::Key), having(Origin::Value));
         let encoding = encoding(properties, None, [&keys, &values], &mut self.context, span)?;
         if fields.is_empty() {
-            let help = format!(
-                "list them, or take a file's with --input {}=FILE",
-                name.name.to_lowercase()
-            );
+            let help = match address {
+                Some(_) => {
+                    "declare them: a topic gives them only in the AVRO and JSON_SR formats".into()
+                }
+                None => format!(
+                    "list them, or take a file's with --input {}=FILE",
+                    name.name.to_lowercase()
+                ),
+            };
             return Err(SqlError::new(format!("{name} has no columns"), span)
                 .with_help(help)
                 .into());
@@ -187,7 +198,7 @@ impl Script<'_> {
 
     /// Adds the columns of a file that `fields` lacks. Their names go to upper case, except where
     /// two would then be the same.
-    fn infer(&mut self, schema: &Schema, is_windowed: bool, fields: &mut Vec<Field>) {
+    pub(super) fn infer(&mut self, schema: &Schema, is_windowed: bool, fields: &mut Vec<Field>) {
         let uses = schema.fields().iter().counts_by(|field| field.name().to_uppercase());
         let mut taken: HashSet<_> = fields.iter().map(|(it, _)| it.name.to_uppercase()).collect();
         taken.extend(["ROWPARTITION", "ROWOFFSET"].map(String::from));

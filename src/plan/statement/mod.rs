@@ -3,6 +3,7 @@
 mod create;
 mod declare;
 pub(super) mod insert;
+mod registered;
 
 use super::catalog::Catalog;
 use super::context::Context;
@@ -26,6 +27,8 @@ pub(super) struct Script<'c> {
 pub(super) struct BareQuery {
     pub owner: Owner,
     pub selection: Selection,
+    /// The first relation that it reads.
+    pub source: usize,
     pub is_pull: bool,
     pub limit: Option<usize>,
 }
@@ -109,10 +112,10 @@ impl<'c> Script<'c> {
 
     fn bare_query(&mut self, query: &Query) -> Planned {
         let owner = Owner { name: format!("QUERY_{}", self.queries.len() + 1), span: query.span };
-        let (selection, _) = self.query(query, &owner, false)?;
+        let (selection, reads) = self.query(query, &owner, false)?;
         self.last = Some(Subject::Query(self.queries.len()));
         let (is_pull, limit) = (query.emit.is_none(), query.limit.map(|(rows, _)| rows));
-        self.queries.push(BareQuery { owner, selection, is_pull, limit });
+        self.queries.push(BareQuery { owner, selection, source: reads[0], is_pull, limit });
         Ok(())
     }
 

@@ -18,13 +18,16 @@ use crate::dataflow::{Batch, OperatorExec, Workers};
 use crate::error::Result;
 use crate::plan::{self, Plan};
 use crate::sink::{
-    FileType, Format, Hangup, Outlet, PartitionedWriter, Place, Publisher, RecordLogWriter, Sink,
+    FileType, Format, Hangup, Outlet, PartitionedWriter, Place, Publisher, RecordLogWriter,
+    RecordWriter, Sink,
 };
 use crate::source::Reader;
 
 pub(super) struct Outputs {
     /// For each of the plan's outputs that is wanted as rows. The rest go to `records`.
     targets: Vec<Target>,
+    /// Of the targets that are topics.
+    topics: Option<Records>,
     records: Option<Records>,
     /// For each of the plan's outputs.
     accounts: Vec<Account>,
@@ -37,6 +40,8 @@ enum Target {
     Nowhere,
     Memory(Collected),
     File(Box<dyn Sink>),
+    /// With its index among the topics.
+    Topic(usize),
     Folder(Box<PartitionedWriter>),
 }
 
@@ -55,17 +60,23 @@ impl Outputs {
         reader: &Reader,
         workers: &Workers,
         drafts: Option<&Drafts>,
+        mut topics: Option<Box<dyn RecordWriter>>,
     ) -> Result<Self> {
         let place = |path: &Option<PathBuf>| path.as_deref().map(Place::of).transpose();
-        let places = run.outputs.iter().map(|output| place(&output.path));
+        let places = run
+            .outputs
+            .iter()
+            .map(|output| if output.is_topic() { Ok(None) } else { place(&output.path) });
         let places = places.collect::<Result<Vec<_>>>()?;
         let (records, dropped, report) =
             (place(&run.records)?, place(&run.dropped)?, place(&run.report)?);
         let all: Vec<_> = places.iter().chain([&records, &dropped, &report]).flatten().collect();
         overlap::refuse(&all, run, plan, reader)?;
+        topics.iter_mut().try_for_each(|writer| writer.start())?;
 
         let mut outputs = Self {
             targets: Vec::new(),
+            topics: topics.map(|writer| Records::new(writer, run.options.as_records.len())),
             records: None,
             accounts: Vec::new(),
             dropped: None,
@@ -74,6 +85,13 @@ impl Outputs {
         };
         let publisher = &mut outputs.publisher;
         for ((output, place), planned) in run.outputs.iter().zip(&places).zip(&plan.outputs) {
+            if let Some(address) = output.topic()? {
+                let earlier = outputs.targets.iter().filter(|it| matches!(it, Target::Topic(_)));
+                outputs.targets.push(Target::Topic(earlier.count()));
+                let account = Account::new(planned, None, Hangup::default());
+                outputs.accounts.push(Account { location: Some(address.to_string()), ..account });
+                continue;
+            }
             let (target, hangup) =
                 Target::open(output, place.as_ref(), planned, publisher, workers)?;
             outputs.targets.push(target);
@@ -82,7 +100,7 @@ impl Outputs {
         if let Some(place) = &records {
             let outlet = publisher.file(place)?;
             let mut topics = Vec::new();
-            for planned in &plan.outputs {
+            for planned in &plan.outputs[run.outputs.len()..] {
                 if let Some(topic) = &planned.topic {
                     topics.push((topic, planned.node.schema()));
                     outputs.accounts.push(Account::new(planned, Some(place), outlet.hangup()));
@@ -90,7 +108,7 @@ impl Outputs {
             }
             let count = topics.len();
             let writer = RecordLogWriter::new(outlet, place.path(), topics, workers);
-            outputs.records = Some(Records::new(writer, count));
+            outputs.records = Some(Records::new(Box::new(writer), count));
         }
         if let Some(place) = &dropped {
             let file_type = FileType::of(place.path(), Some(DEFAULT_FORMAT))?;
@@ -106,6 +124,9 @@ impl Outputs {
         self.accounts[index].rows += batch.len() as u64;
         let first_topic = self.targets.len();
         match (self.targets.get_mut(index), &mut self.records) {
+            (Some(Target::Topic(topic)), _) => {
+                self.topics.as_mut().map_or(Ok(()), |topics| topics.write(*topic, batch, reader))
+            }
             (Some(target), _) => target.write(batch),
             (None, Some(records)) => records.write(index - first_topic, batch, reader),
             (None, None) => Ok(()),
@@ -115,8 +136,22 @@ impl Outputs {
     /// Must be called while `reader` can still describe the step's rows. With `is_behind`, some
     /// of its results will come only after later steps.
     pub fn end_step(&mut self, reader: &mut Reader, is_behind: bool) -> Result<()> {
-        self.records.iter_mut().try_for_each(|records| records.end_step(reader, is_behind))?;
+        self.record_writers().try_for_each(|records| records.end_step(reader, is_behind))?;
         self.dropped.iter_mut().try_for_each(|dropped| dropped.gather(reader, is_behind))
+    }
+
+    /// Has topics, pipes and terminals given every row so far.
+    pub fn flush(&mut self) -> Result<()> {
+        self.record_writers().try_for_each(Records::flush)?;
+        self.targets.iter_mut().try_for_each(|target| match target {
+            // Saving flushes a sink. What it holds back, it still has afterwards.
+            Target::File(sink) => sink.save(&mut |_| Ok(())),
+            _ => Ok(()),
+        })
+    }
+
+    fn record_writers(&mut self) -> impl Iterator<Item = &mut Records> {
+        self.topics.iter_mut().chain(&mut self.records)
     }
 
     /// Whether every result goes to a pipe whose reader has left.
@@ -129,13 +164,13 @@ impl Outputs {
         let mut results = Vec::new();
         for target in self.targets.drain(..) {
             match target {
-                Target::Nowhere => {}
+                Target::Nowhere | Target::Topic(_) => {}
                 Target::Memory(collected) => results.push(collected),
                 Target::File(sink) => sink.finish()?,
                 Target::Folder(writer) => writer.finish()?,
             }
         }
-        self.records.iter_mut().try_for_each(Records::flush)?;
+        self.record_writers().try_for_each(Records::flush)?;
         self.dropped.take().into_iter().try_for_each(DroppedRows::finish)?;
         for Account { name, location, rows, .. } in self.accounts.drain(..) {
             report.add_output(name, OutputReport { rows, location });
@@ -170,19 +205,25 @@ impl Target {
         workers: &Workers,
     ) -> Result<(Self, Hangup)> {
         let schema = planned.node.schema();
+        let rolls = place.is_some_and(|place| rolls(output, place));
         let target = match (place, output.period) {
             (None, _) if output.discards => Self::Nowhere,
             (None, _) => {
                 Self::Memory(Collected { name: planned.name.clone(), schema, batches: Vec::new() })
             }
-            (Some(place), Some(period)) => {
+            (Some(place), period) if rolls || period.is_some() => {
                 let file_type = file_type(output, place)?;
                 let writer = PartitionedWriter::try_new(
-                    place, period, file_type, schema, publisher, workers,
+                    place,
+                    (period, rolls),
+                    file_type,
+                    schema,
+                    publisher,
+                    workers,
                 );
                 Self::Folder(Box::new(writer?))
             }
-            (Some(place), None) => {
+            (Some(place), _) => {
                 let file_type = file_type(output, place)?;
                 let outlet = publisher.file(place)?;
                 let hangup = outlet.hangup();
@@ -194,7 +235,7 @@ impl Target {
 
     fn write(&mut self, mut batch: Batch) -> Result<()> {
         match self {
-            Self::Nowhere => {}
+            Self::Nowhere | Self::Topic(_) => {}
             Self::Memory(collected) => {
                 collected.batches.push(batch.to_record_batch(&collected.schema)?)
             }
@@ -208,8 +249,13 @@ impl Target {
     }
 }
 
+fn rolls(output: &Output, place: &Place) -> bool {
+    output.rolls && matches!(place, Place::Stored { .. })
+}
+
 fn file_type(output: &Output, place: &Place) -> Result<FileType> {
     let needs_no_name = !matches!(place, Place::Stored { .. }) || place.path().is_dir();
-    let usual = output.period.map(|_| Format::Parquet).or(needs_no_name.then_some(DEFAULT_FORMAT));
+    let is_folder = output.period.is_some() || rolls(output, place);
+    let usual = is_folder.then_some(Format::Parquet).or(needs_no_name.then_some(DEFAULT_FORMAT));
     FileType::of(place.path(), output.format.or(usual))
 }

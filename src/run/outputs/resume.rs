@@ -9,16 +9,20 @@ use crate::dataflow::snapshot::{self, Loader, Saver};
 use crate::error::Result;
 use crate::run::Run;
 use crate::run::records::Records;
-use crate::sink::{Place, Sink};
+use crate::sink::{PartitionedWriter, Place, Sink};
 
 impl Outputs {
-    /// All that decides the outputs' bytes, which leaves out where they go.
+    /// All that decides the outputs' bytes, which leaves out where files go.
     pub fn describe(run: &Run) -> Result<String> {
         let mut lines = Vec::new();
         for output in &run.outputs {
+            let result = output.result.as_deref().map(str::to_uppercase);
+            if let Some(address) = output.topic()? {
+                lines.push(format!("{result:?} topic {}", address.topic));
+                continue;
+            }
             let format = output.path.as_deref().map(|path| file_type(output, &Place::of(path)?));
             let format = format.transpose()?.map(|format| format.extension());
-            let result = output.result.as_deref().map(str::to_uppercase);
             lines.push(format!("{result:?} {format:?} {:?}", output.period));
         }
         let ending = |path: &Path| {
@@ -32,9 +36,22 @@ impl Outputs {
 
     /// Makes the parts of folders final, so that a later run adds to them and changes none.
     pub fn close_parts(&mut self) -> Result<()> {
-        self.targets.iter_mut().try_for_each(|target| match target {
-            Target::Folder(writer) => writer.close_parts(),
-            Target::Nowhere | Target::Memory(_) | Target::File(_) => Ok(()),
+        self.folders().try_for_each(PartitionedWriter::close_parts)
+    }
+
+    pub fn has_open_parts(&mut self) -> bool {
+        self.folders().any(|folder| folder.has_open_parts())
+    }
+
+    /// Puts the final parts of rolling folders in their places.
+    pub fn release_parts(&mut self) -> Result<()> {
+        self.folders().try_for_each(PartitionedWriter::release_parts)
+    }
+
+    fn folders(&mut self) -> impl Iterator<Item = &mut PartitionedWriter> {
+        self.targets.iter_mut().filter_map(|target| match target {
+            Target::Folder(writer) => Some(&mut **writer),
+            _ => None,
         })
     }
 
@@ -66,7 +83,7 @@ impl Outputs {
     }
 
     pub fn save_writers(&mut self, saver: Saver) -> Result<()> {
-        self.records.iter_mut().try_for_each(Records::flush)?;
+        self.record_writers().try_for_each(Records::flush)?;
         self.for_each_sink(|sink| sink.save(saver))
     }
 
@@ -77,7 +94,7 @@ impl Outputs {
     fn for_each_sink(&mut self, mut visit: impl FnMut(&mut dyn Sink) -> Result<()>) -> Result<()> {
         for target in &mut self.targets {
             match target {
-                Target::Nowhere | Target::Memory(_) => {}
+                Target::Nowhere | Target::Memory(_) | Target::Topic(_) => {}
                 Target::File(sink) => visit(sink.as_mut())?,
                 Target::Folder(writer) => visit(writer.as_mut())?,
             }

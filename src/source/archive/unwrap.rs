@@ -164,7 +164,11 @@ impl Archive {
             malformed.extend(
                 (0..len).filter(is_bad).map(|row| (row, format!("it has no valid {part}"))),
             );
-            Ok::<ArrayRef, Error>(Arc::new(Int64Array::new(numbers.values().clone(), None)))
+            let values = match numbers.null_count() {
+                0 => numbers.values().clone(),
+                _ => numbers.iter().map(|number| number.unwrap_or(-1)).collect(),
+            };
+            Ok::<ArrayRef, Error>(Arc::new(Int64Array::new(values, None)))
         };
         let offsets = match (&layout.offset, around.start) {
             (Some(_), _) if !around.is_tombstones => Some(integers(&layout.offset, "offset")?),

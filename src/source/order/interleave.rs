@@ -11,7 +11,7 @@ use arrow::array::{Array, ArrayRef, AsArray, make_comparator};
 use arrow::compute::SortOptions;
 use arrow::datatypes::Int64Type;
 
-use super::Feed;
+use super::{Feed, Pace};
 use crate::error::Result;
 use crate::source::Rows;
 use crate::source::bookmark::{Held, RunId};
@@ -37,6 +37,7 @@ pub(in crate::source) struct Interleave {
     unopened: VecDeque<Run>,
     /// In the order that breaks ties.
     open: Vec<Open>,
+    pace: Pace,
 }
 
 struct Open {
@@ -46,11 +47,23 @@ struct Open {
     buffer: Option<Rows>,
 }
 
+impl Open {
+    fn is_used_up(&self) -> bool {
+        self.feed.is_none() && self.buffer.is_none()
+    }
+}
+
 impl Interleave {
     /// Ties go to the run with the smaller first key, and then to the earlier one.
     pub fn new(mut runs: Vec<Run>, key: usize, min_rows: usize) -> Self {
         runs.sort_by_key(|run| run.first);
-        Self { key, min_rows, unopened: runs.into(), open: Vec::new() }
+        Self { key, min_rows, unopened: runs.into(), open: Vec::new(), pace: Pace::Flowing }
+    }
+
+    /// Takes in one more run, which loses all ties.
+    #[cfg(feature = "kafka")]
+    pub fn add(&mut self, run: Run) {
+        self.unopened.push_back(run);
     }
 
     /// Returns false if a partition has ended at which the run must stop.
@@ -61,21 +74,22 @@ impl Interleave {
             open.buffer = buffer;
             open.feed.take_if(|_| ended);
         }
-        let mut ended = self.open.iter().filter(|open| open.buffer.is_none());
+        let mut ended = self.open.iter().filter(|open| open.is_used_up());
         let stops = ended
             .any(|open| matches!(open.id, Some(RunId::Partition(n)) if tally.stops_at_end_of(n)));
-        self.open.retain(|open| open.buffer.is_some());
+        self.open.retain(|open| !open.is_used_up());
         Ok(!stops)
     }
 
-    fn keys(&self) -> impl Iterator<Item = &ArrayRef> {
-        self.open.iter().filter_map(|open| Some(&open.buffer.as_ref()?.columns[self.key]))
+    fn keys(&self) -> impl Iterator<Item = (usize, &ArrayRef)> {
+        let buffers = self.open.iter().map(|open| open.buffer.as_ref()).enumerate();
+        buffers.filter_map(|(turn, buffer)| Some((turn, &buffer?.columns[self.key])))
     }
 
     /// The open run whose buffer ends first, and the key with which it does.
     fn bound(&self) -> Result<Option<(usize, ArrayRef)>> {
         let mut bound: Option<(usize, &ArrayRef)> = None;
-        for (turn, keys) in self.keys().enumerate() {
+        for (turn, keys) in self.keys() {
             let is_lower = match bound {
                 Some((_, best)) => {
                     make_comparator(keys, best, NULLS_LAST)?(keys.len() - 1, best.len() - 1).is_lt()
@@ -116,7 +130,18 @@ impl Interleave {
 
 impl Feed for Interleave {
     fn next(&mut self, tally: &mut Tally) -> Result<Option<Rows>> {
-        let Some((leader, bound)) = self.open_due(tally)? else { return Ok(None) };
+        let bound = self.open_due(tally)?;
+        let empty = self.open.iter().filter(|open| open.buffer.is_none());
+        let paces = empty.filter_map(|open| open.feed.as_ref()).map(|feed| feed.pace());
+        self.pace = match paces.clone().next() {
+            Some(_) if paces.clone().any(|pace| pace == Pace::Awaited) => Pace::Awaited,
+            Some(_) if bound.is_none() => Pace::Idle,
+            _ => Pace::Flowing,
+        };
+        if self.pace != Pace::Flowing {
+            return Ok(Some(Rows::none()));
+        }
+        let Some((leader, bound)) = bound else { return Ok(None) };
         let mut parts = Vec::new();
         for (turn, open) in self.open.iter_mut().enumerate() {
             let Some(rows) = &open.buffer else { continue };
@@ -134,6 +159,10 @@ impl Feed for Interleave {
         let is_sorted = parts.len() == 1;
         let rows = Rows::concat(parts)?;
         rows.map(|rows| if is_sorted { Ok(rows) } else { sort_by(rows, self.key) }).transpose()
+    }
+
+    fn pace(&self) -> Pace {
+        self.pace
     }
 
     fn prefetch(&mut self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::Int64Array;
 
-use super::{Feed, Interleave, Run};
+use super::{Feed, Interleave, Pace, Run};
 use crate::dataflow::Reason;
 use crate::error::{Error, Result};
 use crate::source::Rows;
@@ -119,6 +119,9 @@ impl Feed for Partition {
     /// In place of its offset, each row gets the partition's running maximum.
     fn next(&mut self, tally: &mut Tally) -> Result<Option<Rows>> {
         let Some(rows) = self.by_offset.next(tally)? else { return Ok(None) };
+        if rows.is_empty() {
+            return Ok(Some(Rows::none()));
+        }
         let mut rows = self.drop_repeats(rows, tally)?;
         let seen = tally.bookmark.partitions.entry(self.number).or_default();
         rows.stamp_tombstones(seen.stream_time);
@@ -127,6 +130,10 @@ impl Feed for Partition {
         rows.columns.truncate(self.repeats.width);
         rows.columns.push(Arc::new(Int64Array::new(ranks, None)));
         Ok(Some(rows))
+    }
+
+    fn pace(&self) -> Pace {
+        self.by_offset.pace()
     }
 
     fn prefetch(&mut self) {
@@ -138,14 +145,19 @@ impl Feed for Partition {
     }
 }
 
+impl From<Partition> for Run {
+    fn from(partition: Partition) -> Self {
+        Self {
+            id: Some(RunId::Partition(partition.number)),
+            first: None,
+            feed: Box::new(partition),
+        }
+    }
+}
+
 /// Merges by smallest head timestamp. Ties go to the lower partition.
-pub(in crate::source) fn merge_partitions(mut partitions: Vec<Partition>) -> Box<dyn Feed> {
+pub(in crate::source) fn merge_partitions(mut partitions: Vec<Partition>) -> Interleave {
     partitions.sort_by_key(|partition| partition.number);
     let rank_column = partitions.first().map_or(0, |first| first.repeats.width);
-    let run = |partition: Partition| Run {
-        id: Some(RunId::Partition(partition.number)),
-        first: None,
-        feed: Box::new(partition),
-    };
-    Box::new(Interleave::new(partitions.into_iter().map(run).collect(), rank_column, BUFFERED_ROWS))
+    Interleave::new(partitions.into_iter().map(Run::from).collect(), rank_column, BUFFERED_ROWS)
 }

@@ -4,6 +4,7 @@ mod incremental;
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -11,13 +12,18 @@ use serde::{Deserialize, Serialize};
 use super::audit::{Audit, late_rows};
 use super::conform::Clock;
 use super::merge::{Arrived, Merge, Next};
+use super::order::Pace;
 use super::supply::{Batches, Files, Inlet, Inserts, Log, Supply};
 use super::tally::{Tally, UNIT_SAMPLE, render_row};
 use super::watch::Watch;
 use super::{Bindings, Input, Rows, SourceSpec};
 use crate::dataflow::{Batch, OperatorExec, Reason, Runtime, Step, snapshot};
 use crate::error::{Error, Result};
+use crate::kafka::Address;
 use crate::record::Header;
+
+/// Under `--follow`, the pause before topics that had nothing are asked again.
+const LULL: Duration = Duration::from_millis(5);
 
 /// The input times that can reach a wanted result: `[from, to)`, already widened by windows and
 /// join ranges. The reader skips input only where that cannot change which of those rows are late.
@@ -179,7 +185,9 @@ impl Reader {
         self.supplies.iter().flat_map(|supply| supply.paths()).collect()
     }
 
+    /// Under `--follow` a step may have no rows, so that the caller is never kept long.
     pub fn next_step(&mut self) -> Result<Option<Step>> {
+        self.state.merge.start_over();
         self.latest = loop {
             if self.is_at_frontier {
                 return Ok(None);
@@ -191,7 +199,13 @@ impl Reader {
                     self.is_at_frontier = parts.is_none()
                         && self.audits(input).any(|audit| audit.tally.stops_at_end());
                     self.state.merge.push(input, parts);
+                    match self.supplies[input].pace() {
+                        Pace::Flowing => {}
+                        Pace::Awaited => break self.lull()?,
+                        Pace::Idle => self.state.merge.pass_over(input),
+                    }
                 }
+                Next::Lull => break self.lull()?,
                 Next::Step(arrived) => break arrived,
                 Next::Done => return Ok(None),
             }
@@ -207,6 +221,14 @@ impl Reader {
             });
         }
         Ok(Some(step))
+    }
+
+    /// A step with no rows. Since the input may never end, this is when to judge it.
+    fn lull(&self) -> Result<Vec<Arrived>> {
+        let mut audits = (0..self.supplies.len()).flat_map(|input| self.audits(input));
+        audits.try_for_each(|audit| audit.check_readable())?;
+        std::thread::sleep(LULL);
+        Ok(Vec::new())
     }
 
     fn pull(&mut self, input: usize) -> Result<Option<Vec<(usize, Rows)>>> {
@@ -416,6 +438,10 @@ fn supplies(
 ) -> Result<Vec<Box<dyn Supply>>> {
     let (mut supplies, mut logged) = (Vec::<Box<dyn Supply>>::new(), Vec::new());
     for source @ (_, spec) in specs.iter().enumerate() {
+        if let Some(address) = bindings.topic(spec)? {
+            supplies.push(topic(source, address, bindings, range, runtime)?);
+            continue;
+        }
         match bindings.input(spec)? {
             Some(Input::Location(location)) => {
                 supplies.push(Box::new(Files::open(source, &location, bindings, range, runtime)?));
@@ -437,6 +463,28 @@ fn supplies(
         supplies.push(Box::new(Log::open(path, &logged, bindings.itemize, runtime)?));
     }
     Ok(supplies)
+}
+
+#[cfg(feature = "kafka")]
+fn topic(
+    source: (usize, &SourceSpec),
+    address: Address,
+    bindings: &Bindings,
+    range: TimeRange,
+    runtime: &Runtime,
+) -> Result<Box<dyn Supply>> {
+    Ok(Box::new(super::supply::Topic::open(source, address, bindings, range, runtime)?))
+}
+
+#[cfg(not(feature = "kafka"))]
+fn topic(
+    _: (usize, &SourceSpec),
+    address: Address,
+    _: &Bindings,
+    _: TimeRange,
+    _: &Runtime,
+) -> Result<Box<dyn Supply>> {
+    Err(crate::kafka::not_built(&address))
 }
 
 fn unbound(spec: &SourceSpec, bindings: &Bindings) -> Error {

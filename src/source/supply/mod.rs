@@ -5,6 +5,8 @@ mod files;
 mod inserts;
 mod log;
 mod pushed;
+#[cfg(feature = "kafka")]
+mod topic;
 
 use std::path::PathBuf;
 
@@ -14,8 +16,11 @@ pub(super) use files::{Files, infer_schema};
 pub(super) use inserts::Inserts;
 pub(super) use log::Log;
 pub(crate) use pushed::Inlet;
+#[cfg(feature = "kafka")]
+pub(super) use topic::Topic;
 
 use super::conform::Clock;
+use super::order::Pace;
 use super::tally::Tally;
 use super::{Rows, TimeRange};
 use crate::error::Result;
@@ -36,6 +41,11 @@ pub(crate) trait Supply: Send {
     /// Whether it has neither ended nor any rows until its owner gives it more.
     fn is_waiting(&self) -> bool {
         false
+    }
+
+    /// What it means that it has just given no rows.
+    fn pace(&self) -> Pace {
+        Pace::Flowing
     }
 
     /// A place in words, such as `orders.csv line 7`.

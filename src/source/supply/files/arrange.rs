@@ -30,6 +30,9 @@ use crate::source::tally::Tally;
 /// Some of the source's files, with their numbers.
 type Chosen<'a> = [(&'a usize, &'a Entry)];
 
+/// An archive's partitions by number, each in the order of its offsets.
+type Partitions = (BTreeMap<i64, Box<dyn Feed>>, Arc<Repeats>);
+
 impl Files {
     pub(super) fn arrange(&self, tally: &mut Tally) -> Result<Box<dyn Feed>> {
         let files: Vec<_> = self.entries.iter().collect();
@@ -57,13 +60,24 @@ impl Files {
     }
 
     fn unsorted(&self, files: &Chosen, tally: &mut Tally) -> Result<Box<dyn Feed>> {
-        let layout = self.dataset.layout().filter(|layout| layout.states_order());
-        let Some(layout) = layout.filter(|_| self.order != Order::Stored) else {
+        if self.is_plain() || self.order == Order::Stored {
             return self.chained(files, tally);
-        };
+        }
+        let (by_offset, repeats) = self.by_partition(files, tally)?;
+        let partition =
+            |(number, by_offset)| Partition { number, by_offset, repeats: repeats.clone() };
+        Ok(Box::new(merge_partitions(by_offset.into_iter().map(partition).collect())))
+    }
+
+    #[cfg(feature = "kafka")]
+    pub(in crate::source::supply) fn partitions(&self, tally: &mut Tally) -> Result<Partitions> {
+        self.by_partition(&self.entries.iter().collect::<Vec<_>>(), tally)
+    }
+
+    fn by_partition(&self, files: &Chosen, tally: &mut Tally) -> Result<Partitions> {
         let repeats = Arc::new(self.repeats(files));
         let mut by_offset = BTreeMap::<i64, Box<dyn Feed>>::new();
-        if layout.segments.is_some() {
+        if self.dataset.layout().is_some_and(|layout| layout.segments.is_some()) {
             for (number, runs) in self.runs(files, tally)? {
                 by_offset.insert(number, Box::new(Interleave::new(runs, repeats.width, 1)));
             }
@@ -76,9 +90,7 @@ impl Files {
                 by_offset.insert(sorted.partition, Box::new(sorted));
             }
         }
-        let partition =
-            |(number, by_offset)| Partition { number, by_offset, repeats: repeats.clone() };
-        Ok(merge_partitions(by_offset.into_iter().map(partition).collect()))
+        Ok((by_offset, repeats))
     }
 
     /// A run for each file, by partition.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use arrow::array::Int64Array;
+use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::compute::kernels::numeric::add_wrapping;
-use arrow::datatypes::{DataType, Fields};
+use arrow::datatypes::{DataType, Fields, Int64Type};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
@@ -36,6 +36,9 @@ pub(super) struct Dataset {
     fields: Fields,
     is_inferred: bool,
     pub bytes_read: AtomicU64,
+    /// Of an archive's partitions, the last offset in any chunk that had a row dropped. Such a row
+    /// never reaches its partition, but a topic that follows the archive must not give it again.
+    pub last_dropped: Mutex<BTreeMap<i64, i64>>,
     /// What was assumed about the first few files that needed it, by name.
     pub notes: Mutex<BTreeMap<String, Vec<String>>>,
 }
@@ -86,6 +89,7 @@ impl Dataset {
             is_inferred: listing.inferred.is_some(),
             fields,
             bytes_read: AtomicU64::new(0),
+            last_dropped: Mutex::default(),
             notes: Mutex::new([(String::new(), listing.notes.clone())].into()),
         };
         dataset.conformer.sight(&dataset.fields);
@@ -144,6 +148,17 @@ impl Dataset {
         Ok(())
     }
 
+    /// `carried` holds the offsets, after the partitions unless the file's name gives `partition`.
+    fn note_dropped(&self, partition: Option<i64>, carried: &[ArrayRef]) {
+        let integers = |array: &ArrayRef| array.as_primitive::<Int64Type>().values().clone();
+        let Some((partitions, offsets)) = carried.first().zip(carried.last()) else { return };
+        let mut last_dropped = self.last_dropped.lock();
+        for (&own, &offset) in integers(partitions).iter().zip(&integers(offsets)) {
+            let last = last_dropped.entry(partition.unwrap_or(own)).or_insert(offset);
+            *last = offset.max(*last);
+        }
+    }
+
     /// What turns the chunks of `file` into rows, on any thread.
     pub fn conformer_of(
         self: &Arc<Self>,
@@ -167,12 +182,17 @@ impl Dataset {
         let around =
             self.archive.as_ref().map(|archive| archive.surroundings(entry, &self.options));
         let around = around.transpose()?;
+        let partition = self.segment(entry).map(|segment| segment.partition);
         let conform = move |stored| {
             let (stored, carried) = match dataset.archive.as_ref().zip(around.as_ref()) {
                 Some((archive, around)) => archive.unwrap(stored, around)?,
                 None => (stored, Vec::new()),
             };
-            dataset.conformer.conform(stored, spelling, carried)
+            let conformed = dataset.conformer.conform(stored, spelling, carried.clone())?;
+            if conformed.rejects.total() > 0 {
+                dataset.note_dropped(partition, &carried);
+            }
+            Ok(conformed)
         };
         Ok(move |stored| {
             conform(stored).map_err(|error| match error {

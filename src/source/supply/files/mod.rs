@@ -6,6 +6,8 @@ mod dataset;
 mod identity;
 mod range;
 mod schema;
+#[cfg(feature = "kafka")]
+mod seam;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -16,6 +18,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 pub(in crate::source) use schema::infer_schema;
+#[cfg(feature = "kafka")]
+pub(super) use seam::Seams;
 
 use super::Supply;
 use crate::dataflow::{Promise, Reason, Runtime, Workers, snapshot};
@@ -95,11 +99,13 @@ impl Supply for Files {
     fn save(&mut self, tallies: &mut [Tally]) -> Result<Vec<u8>> {
         let bookmark = &mut tallies[self.index].bookmark;
         self.feed.iter().for_each(|feed| feed.held(&mut bookmark.held));
-        snapshot::to_bytes(&(self.order.column(), self.identities.of(&self.entries, bookmark)?))
+        let identities = self.identities.of(&self.entries, bookmark)?;
+        snapshot::to_bytes(&(self.order.column(), identities, &*self.dataset.last_dropped.lock()))
     }
 
     fn resume(&mut self, saved: &[u8], _: &mut [Tally]) -> Result<()> {
-        let (column, identities): (Option<&str>, _) = snapshot::from_bytes(saved)?;
+        let (column, identities, last_dropped): (Option<&str>, _, _) = snapshot::from_bytes(saved)?;
+        *self.dataset.last_dropped.lock() = last_dropped;
         if column != self.order.column() {
             return Err(changed("--order-by", "has changed"));
         }
