@@ -4,28 +4,37 @@ use std::borrow::Cow;
 use std::fmt;
 
 use indexmap::IndexMap;
-use serde::de::{Deserializer as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer as _, Visitor};
 use serde_json::Deserializer;
-use serde_json::value::RawValue;
+
+use super::cursor::Cursor;
 
 /// JSON nested deeper than this goes into a STRING column as it was written.
 const MAX_REWRITE_DEPTH: usize = 32;
 
 /// Calls `each` with the name and the JSON of every field, or gives `None` for a non-object.
-pub(crate) fn fields<'a>(json: &'a str, each: impl FnMut(Cow<'a, str>, &'a str)) -> Option<()> {
-    let mut parser = Deserializer::from_str(json);
-    parser.deserialize_map(Fields(each)).and_then(|()| parser.end()).ok()
+pub(crate) fn fields<'a>(json: &'a str, mut each: impl FnMut(Cow<'a, str>, &'a str)) -> Option<()> {
+    let mut cursor = Cursor::new(json);
+    cursor.items(b'{', b'}', |cursor| {
+        let name = match cursor.plain_string() {
+            Some(contents) => contents.into(),
+            None => unquote(cursor.value()?)?,
+        };
+        cursor.take(b':').then(|| cursor.value())?.map(|value| each(name, value))
+    })?;
+    cursor.peek().is_none().then_some(())
 }
 
 /// Calls `each` with the JSON of every element, or gives `None` for a non-array.
-pub(crate) fn elements<'a>(json: &'a str, each: impl FnMut(&'a str)) -> Option<()> {
-    Deserializer::from_str(json).deserialize_seq(Elements(each)).ok()
+pub(crate) fn elements<'a>(json: &'a str, mut each: impl FnMut(&'a str)) -> Option<()> {
+    Cursor::new(json).items(b'[', b']', |cursor| cursor.value().map(&mut each))
 }
 
 /// The contents of a valid JSON string, or `None` for other JSON.
+#[inline]
 pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     let contents = json.strip_prefix('"')?.strip_suffix('"')?;
-    if !contents.contains('\\') {
+    if !contents.bytes().fold(false, |found, byte| found | (byte == b'\\')) {
         return Some(contents.into());
     }
     // Read as bytes, so that half of a surrogate pair costs one character and not the record.
@@ -68,40 +77,6 @@ fn compact(json: &str, depth: usize) -> Cow<'_, str> {
             format!("[{}]", parts.join(",")).into()
         }
         _ => json.into(),
-    }
-}
-
-struct Fields<F>(F);
-
-impl<'a, F: FnMut(Cow<'a, str>, &'a str)> Visitor<'a> for Fields<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
-        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            (self.0)(unquote(name.get()).unwrap_or_default(), value.get());
-        }
-        Ok(())
-    }
-}
-
-struct Elements<F>(F);
-
-impl<'a, F: FnMut(&'a str)> Visitor<'a> for Elements<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut array: A) -> Result<(), A::Error> {
-        while let Some(element) = array.next_element::<&RawValue>()? {
-            (self.0)(element.get());
-        }
-        Ok(())
     }
 }
 

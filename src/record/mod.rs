@@ -7,6 +7,7 @@
 pub(crate) mod avro;
 mod cell;
 mod column;
+mod cursor;
 mod decode;
 mod delimited;
 mod encode;
