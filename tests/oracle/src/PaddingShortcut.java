@@ -25,10 +25,10 @@ final class PaddingShortcut {
         }
     }
 
-    /** Makes the next record search. */
+    /** Makes the next record search. The shortcut adds the window to this time, so 0 is not early enough. */
     void defeat() throws ReflectiveOperationException {
         for (var tracker : trackers) {
-            field(tracker.getClass(), "minTime").setLong(tracker, 0);
+            field(tracker.getClass(), "minTime").setLong(tracker, Long.MIN_VALUE);
         }
     }
 
