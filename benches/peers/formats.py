@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import pyarrow.parquet as pq
 from engines import measure
 from job import PAGEVIEW_COLUMNS
 
@@ -19,6 +20,8 @@ FROM pageviews WINDOW TUMBLING (SIZE 5 MINUTES, GRACE PERIOD 1 MINUTE) GROUP BY 
 PEER_COUNT = "SELECT region, ts - ts % 300000 AS ws, count(*) AS n FROM {scan} GROUP BY 1, 2"
 # DuckDB is given the columns' types too, so that it spends no time on inferring them.
 PEER_COLUMNS = dict(column.split() for column in PAGEVIEW_COLUMNS.split(", "))
+PARTITIONS = 64
+FILES_IN_A_PARTITION = 157
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,18 @@ def copy_as(options: str) -> Callable[[duckdb.DuckDBPyRelation, Path], object]:
     return lambda rows, path: duckdb.execute(f"COPY ({rows.sql_query()}) TO $path ({options})", {"path": str(path)})
 
 
+def write_archive(rows: duckdb.DuckDBPyRelation, path: Path) -> None:
+    """About 10,000 small Parquet files, named as Confluent's S3 sink names them."""
+    table = rows.to_arrow_table()
+    partitions = table["user_id"].to_numpy() % PARTITIONS
+    for partition in range(PARTITIONS):
+        records, folder = table.filter(partitions == partition), path / f"partition={partition}"
+        folder.mkdir(parents=True)
+        size = -(-len(records) // FILES_IN_A_PARTITION)
+        for offset in range(0, len(records), size):
+            pq.write_table(records.slice(offset, size), folder / f"pageviews+{partition}+{offset:010}.parquet")
+
+
 CSV = f"read_csv($path, auto_detect = false, header = true, columns = {PEER_COLUMNS})"
 JSON = f"read_json($path, format = 'newline_delimited', columns = {PEER_COLUMNS})"
 LAYOUTS = {
@@ -42,6 +57,7 @@ LAYOUTS = {
     "csv.gz": Layout(copy_as("FORMAT csv"), CSV),
     "jsonl": Layout(copy_as("FORMAT json"), JSON),
     "jsonl.zst": Layout(copy_as("FORMAT json"), JSON),
+    "archive": Layout(write_archive, "read_parquet($path || '/*/*.parquet', hive_partitioning = false)"),
 }
 
 
