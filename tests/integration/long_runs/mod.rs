@@ -5,6 +5,7 @@ mod incremental;
 mod memory;
 mod refusals;
 mod resume;
+mod sample;
 
 use std::collections::BTreeMap;
 use std::fs;
