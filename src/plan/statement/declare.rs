@@ -92,6 +92,7 @@ impl Script<'_> {
                 Some(_) => {
                     "declare them: a topic gives them only in the AVRO and JSON_SR formats".into()
                 }
+                None if inferred => "its input is empty, so declare them with CREATE".into(),
                 None => format!(
                     "list them, or take a file's with --input {}=FILE",
                     name.name.to_lowercase()

@@ -164,7 +164,7 @@ impl Mapping {
 }
 
 impl Layout {
-    /// `None` for plain files. Also gives the stored columns of the first file.
+    /// `None` for plain files. Also gives the stored columns of the first file that has any.
     ///
     /// Where names show several topics, the one in `names` is read.
     pub fn recognise(
@@ -175,9 +175,12 @@ impl Layout {
         let (mapping, location) = (&reading.archive, &listing.location);
         let confluent = names::confluent(&listing.entries).filter(|_| mapping.allows(&CONFLUENT));
         let confluent = confluent.map(|all| of_topic(all, mapping, names, location)).transpose()?;
-        let valued = confluent.iter().flatten().find(|segment| !segment.is_tombstones);
-        let first = valued.map_or(&listing.entries[0], |segment| &segment.entry).clone();
-        let fields = DataFile::open(&first, &reading.format)?.schema()?.fields().clone();
+        let valued = confluent.iter().flatten().filter(|segment| !segment.is_tombstones);
+        let mut valued = valued.map(|segment| &segment.entry).collect_vec();
+        if valued.is_empty() {
+            valued.extend(&*listing.entries);
+        }
+        let (first, fields) = first_with_columns(&valued, &reading.format)?;
 
         let (preset, segments) = match confluent {
             Some(segments) => (Some(&CONFLUENT), Some(segments)),
@@ -234,6 +237,18 @@ impl Layout {
     pub fn states_order(&self) -> bool {
         self.offset.is_some() || self.segments.is_some()
     }
+}
+
+/// An empty file of text has no columns but those of its folders, and so says nothing of the others.
+fn first_with_columns(entries: &[&Entry], options: &ReadOptions) -> Result<(Entry, Fields)> {
+    for &entry in entries {
+        let fields = DataFile::open(entry, options)?.schema()?.fields().clone();
+        let is_folder = |name: &str| entry.partition.iter().any(|(key, _)| key == name);
+        if !fields.iter().all(|field| is_folder(field.name())) {
+            return Ok((entry.clone(), fields));
+        }
+    }
+    Ok((entries[0].clone(), Fields::empty()))
 }
 
 fn by_columns_or_aiven(

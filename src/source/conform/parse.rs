@@ -130,7 +130,12 @@ pub(crate) fn advice(text: &str) -> Option<&'static str> {
              or use PARSE_TIMESTAMP",
         );
     }
-    let is_numeric = text.bytes().all(|byte| byte.is_ascii_digit() || b"-,. ".contains(&byte));
+    let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
+    let magnitude = text.strip_prefix('−').or(text.strip_suffix('-')).or_else(in_brackets);
+    if magnitude.is_some_and(|digits| digits.replace(',', ".").parse::<f64>().is_ok()) {
+        return Some("a negative number must start with a plain minus sign, as in -12");
+    }
+    let is_numeric = text.chars().all(|c| c.is_ascii_digit() || "-,. \u{a0}\u{202f}".contains(c));
     (is_numeric && text.contains(',')).then_some(
         "thousands separators are not read; for decimal commas, pass --read NAME=decimal=comma",
     )

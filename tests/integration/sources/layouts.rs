@@ -216,3 +216,14 @@ fn a_row_out_of_offset_order_is_not_taken_for_a_repeat() {
     let location = write_archive(&folder, "aiven.json", &segments(&topic, 6));
     refused(records(&location), &["offset 3 of partition 0 comes after offset 4"]);
 }
+
+#[test]
+fn empty_files_hold_no_records_and_hide_no_layout() {
+    let (folder, topic) = (Folder::new(), partitions(4));
+    let script = "CREATE STREAM orders (amount BIGINT); SELECT ROWTIME FROM orders EMIT CHANGES;";
+    let times = || execute(Run::new(script).input("orders", folder.path("dumps"))).rows;
+    folder.write("dumps/day=1/dump.json", &[]);
+    assert_eq!(times(), [""; 0]);
+    folder.write("dumps/day=2/dump.json", &topic.concat().iter().map(Record::kcat).collect_vec());
+    assert_eq!(times(), arrival_order(&topic).iter().map(|r| r.time.to_string()).collect_vec());
+}

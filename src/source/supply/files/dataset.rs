@@ -69,7 +69,11 @@ impl Dataset {
             None => (stored.clone(), stored),
         };
         let has_record_time = layout.as_ref().is_some_and(|layout| layout.timestamp.is_some());
-        let clock = Clock::choose(spec, &loose, has_record_time)?;
+        let is_empty = entries.iter().all(|entry| entry.len == Some(0));
+        // With no row, nothing shows whether records would have had a time, and none needs one.
+        let clock = Clock::choose(spec, &loose, has_record_time)
+            .or_else(|error| if is_empty { Ok(Clock::Record) } else { Err(error) })
+            .map_err(|error| bindings.with_notes(error))?;
         let conformer =
             Conformer::new(spec, clock, bindings.itemize).sorted_by(order.column(), spec, &loose);
         let mut wanted = conformer.wanted();

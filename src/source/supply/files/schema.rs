@@ -1,6 +1,8 @@
 //! The columns of a source that the script does not declare.
 
-use arrow::datatypes::SchemaRef;
+use std::collections::HashSet;
+
+use arrow::datatypes::{Fields, SchemaRef};
 use itertools::Itertools;
 
 use super::each_file;
@@ -47,7 +49,7 @@ pub(in crate::source) fn infer_schema(
             Ok((schema.fields().clone(), notes))
         }
     });
-    let mut notes = Vec::new();
+    let (mut notes, mut valued) = (Vec::new(), HashSet::new());
     let schema = inferred.process_results(|files| {
         let fields = files.map(|(fields, own)| {
             if notes.is_empty() {
@@ -55,7 +57,16 @@ pub(in crate::source) fn infer_schema(
             }
             fields
         });
-        sql_schema(fields.dedup())
+        sql_schema(fields.dedup().inspect(|fields: &Fields| {
+            let typed = fields.iter().filter(|field| !field.data_type().is_null());
+            valued.extend(typed.map(|field| field.name().to_uppercase()));
+        }))
     })?;
+    let names = schema.fields().iter().map(|field| field.name());
+    let unseen = names.filter(|name| !valued.contains(&name.to_uppercase())).join(", ");
+    if !unseen.is_empty() {
+        let location = &listing.location;
+        notes.push(format!("{location}: a column with no values is taken for a STRING: {unseen}"));
+    }
     Ok((schema, notes))
 }
