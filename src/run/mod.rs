@@ -12,6 +12,7 @@ mod parts;
 mod records;
 mod report;
 mod state;
+mod text;
 mod topics;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ pub use output::{Collected, Output};
 #[cfg(feature = "cli")]
 pub(crate) use report::label;
 pub use report::{Counts, OperatorReport, OutputReport, Report, SourceReport};
+pub(crate) use text::read_text;
 
 use crate::dataflow::{AtEnd, Runtime};
 use crate::error::{Error, Result};
@@ -135,10 +137,7 @@ impl Run {
     /// A run of the script in a file. A `PATH` in it is relative to that file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let script = std::fs::read_to_string(path).map_err(|error| {
-            Error::Invalid(format!("cannot read the script {}: {error}", path.display()))
-        })?;
-        let mut run = Self::new(script.trim_start_matches('\u{feff}'));
+        let mut run = Self::new(read_text(path)?);
         run.options.path = Some(path.into());
         Ok(run)
     }

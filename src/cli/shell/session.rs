@@ -11,7 +11,7 @@ use crate::cli::interrupt::Running;
 use crate::cli::{explain, print, say_notes};
 use crate::error::{Error, Result};
 use crate::plan::{Outline, Plan};
-use crate::run::Run;
+use crate::run::{Run, read_text};
 use crate::sql::ast::{ShellCommand, Statement, StatementKind};
 use crate::sql::{self, Piece, SqlError, parse_script};
 
@@ -154,15 +154,12 @@ impl Session {
     }
 
     fn run_script(&mut self, file: &Path) -> Result<ControlFlow<()>> {
-        let unreadable =
-            |error| Error::Invalid(format!("cannot read the script {}: {error}", file.display()));
-        let (text, real) =
-            (std::fs::read_to_string(file).map_err(unreadable)?, file.canonicalize()?);
+        let (text, real) = (read_text(file)?, file.canonicalize()?);
         if self.scripts.contains(&real) {
             return Err(Error::Invalid(format!("{} runs itself", file.display())));
         }
         self.scripts.push(real);
-        let flow = self.take(text.trim_start_matches('\u{feff}'), Some(file));
+        let flow = self.take(&text, Some(file));
         self.scripts.pop();
         flow
     }

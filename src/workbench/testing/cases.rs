@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::stage;
 use crate::error::{Error, Result};
-use crate::run::Run;
+use crate::run::{Run, read_text};
 
 /// From a `--@test:` line to the next.
 pub(crate) struct Case {
@@ -29,7 +29,7 @@ impl Case {
             expected_message: None,
         };
         let (mut cases, mut case) = (Vec::new(), start("the whole file", 0));
-        for (index, line) in super::read(path)?.lines().enumerate() {
+        for (index, line) in read_text(path)?.lines().enumerate() {
             if let Some(directive) = line.trim().strip_prefix("--@") {
                 let (word, value) = directive.split_once(':').unwrap_or((directive, ""));
                 match (&*word.trim().to_lowercase(), value.trim()) {

@@ -9,13 +9,3 @@ mod stage;
 
 pub(crate) use cases::Case;
 pub(crate) use runner::RunnerFiles;
-
-use std::path::Path;
-
-use crate::error::{Error, Result};
-
-fn read(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|error| Error::Invalid(format!("cannot read {}: {error}", path.display())))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
-}

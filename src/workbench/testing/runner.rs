@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::dataflow::{AtEnd, Reason};
 use crate::error::{Error, Result};
-use crate::run::Run;
+use crate::run::{Run, read_text};
 
 /// How many records that differ are shown for a topic.
 const SHOWN: usize = 5;
@@ -88,7 +88,7 @@ impl RunnerFiles {
 
         let run = prepare(Run::from_file(&self.statements)?).at_end(AtEnd::Hold);
         let report = run.records(log).emit_records(&emitted).execute()?.report;
-        let found = super::read(&emitted)?;
+        let found = read_text(&emitted)?;
         let found =
             found.lines().map(serde_json::from_str).try_collect().map_err(std::io::Error::from)?;
         let mut lines = differences(expected, found);
@@ -105,7 +105,7 @@ impl RunnerFiles {
 }
 
 fn parse<T: for<'a> Deserialize<'a>>(path: &Path) -> Result<T> {
-    serde_json::from_str(&super::read(path)?).map_err(|error| {
+    serde_json::from_str(&read_text(path)?).map_err(|error| {
         Error::Invalid(format!("{} is not a file of records: {error}", path.display()))
     })
 }

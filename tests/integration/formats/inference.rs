@@ -63,3 +63,31 @@ fn a_query_that_trips_on_a_string_is_told_which_value_made_it_one() {
     let run = Run::new("SELECT amount * 2 FROM t EMIT CHANGES;").input("t", path);
     assert_refused(execute(run), &["column amount is a STRING", "line 2 has 'about 5'"]);
 }
+
+#[test]
+fn a_query_that_trips_on_an_untidy_file_is_told_the_cause() {
+    let cases = [
+        ("at,n\n2024-03-10 01:00:00,−5\n2024-03-10 01:00:00,−6\n", "plain minus sign"),
+        ("at,n\n2024-03-10 01:00:00,(5)\n2024-03-10 01:00:00,(6)\n", "plain minus sign"),
+        ("at,n\n2024-03-10 01:00:00,5\nTotal,5\n", "column at is a STRING, because line 3"),
+        ("at,n\n", "a column with no values is taken for a STRING: at, n"),
+        ("", "its input is empty"),
+    ];
+    for (contents, cause) in cases {
+        let folder = Folder::new();
+        let sums = "SELECT SUM(n) FROM t WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY 1 EMIT FINAL;";
+        assert_refused(
+            execute(Run::new(sums).input("t", folder.write("t.csv", contents))),
+            &[cause],
+        );
+    }
+}
+
+#[test]
+fn a_script_may_be_utf16_as_powershell_saves_it() {
+    let folder = Folder::new();
+    let units = "\u{feff}SELECT 'é' FROM t EMIT CHANGES;".encode_utf16();
+    let script = folder.write("q.sql", units.flat_map(u16::to_le_bytes).collect_vec());
+    let run = Run::from_file(script).unwrap().input("t", folder.write("t.csv", "n\n1\n"));
+    assert_eq!(execute(run).unwrap().rows, ["\"é\""]);
+}
