@@ -10,9 +10,9 @@ use crate::run::{Canceller, Follow};
 /// The shell's query, if one is running, and how often Ctrl-C has been pressed for it.
 pub(super) type Running = Arc<Mutex<Option<(Canceller, u8)>>>;
 
-/// From now on, Ctrl-C or `kill` removes the run's unfinished outputs and ends the process, with
-/// the shell's status for that signal. A thread of its own does it, since the run may be blocked
-/// on a pipe.
+/// From now on, Ctrl-C, `kill` or a closed terminal removes the run's unfinished outputs and ends
+/// the process, with the shell's status for that signal. A thread of its own does it, since the run
+/// may be blocked on a pipe.
 pub(super) fn cancel_and_exit(canceller: Canceller) -> Result<()> {
     stop_or_cancel(None, canceller)
 }
@@ -20,9 +20,10 @@ pub(super) fn cancel_and_exit(canceller: Canceller) -> Result<()> {
 /// The same, except that the first signal only stops a run that follows.
 #[cfg(unix)]
 pub(super) fn stop_or_cancel(follow: Option<Follow>, canceller: Canceller) -> Result<()> {
-    use signal_hook::consts::{SIGINT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    let hangup = is_fatal(SIGHUP).then_some(SIGHUP);
+    let mut signals = signal_hook::iterator::Signals::new(hangup.iter().chain(&[SIGINT, SIGTERM]))?;
     std::thread::Builder::new().name("interrupt".into()).spawn(move || {
         if let Some(follow) = follow {
             signals.forever().next();
@@ -38,6 +39,15 @@ pub(super) fn stop_or_cancel(follow: Option<Follow>, canceller: Canceller) -> Re
         }
     })?;
     Ok(())
+}
+
+/// Whether `signal` is known not to be ignored. A handler would undo `nohup`.
+#[cfg(unix)]
+fn is_fatal(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    ignored.is_some_and(|ignored| ignored & 1 << (signal - 1) == 0)
 }
 
 /// From now on, Ctrl-C cancels the query in `running`. One that is stuck on its input cannot stop,

@@ -1,6 +1,7 @@
 //! The integration tests, linked as one binary.
 mod bench;
 mod embedding;
+mod endings;
 mod expressions;
 mod formats;
 mod fuzz;
