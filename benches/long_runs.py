@@ -45,7 +45,7 @@ JOBS = {
     ),
 }
 # Each source's keys, and how many rows each of them has.
-SOURCES = {"visits": (10_000_000, 2), "orders": (16_000_000, 1), "shipments": (16_000_000, 1)}
+SOURCES = {"visits": (10_000_000, 2), "orders": (18_000_000, 1), "shipments": (18_000_000, 1)}
 
 
 def generate(path: Path, keys: int, rows_of_each: int) -> None:

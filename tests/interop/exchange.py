@@ -60,7 +60,8 @@ COLUMNS = {
 }
 TABLE = pa.table({name: stored for name, (stored, _) in COLUMNS.items()})
 # DuckDB's v2 encoding gives far-apart 32-bit values deltas of 33 bits, which pyarrow refuses too.
-WIDENED = TABLE.set_column(list(COLUMNS).index("u32"), "u32", TABLE["u32"].cast(pa.int64()))
+WIDER = {"u32": pa.int64(), "numbers": pa.list_(pa.int64())}
+WIDENED = pa.table({name: TABLE[name].cast(WIDER[name]) if name in WIDER else TABLE[name] for name in COLUMNS})
 # The columns whose types a text file can show.
 PLAIN = ["flag", "i64", "f64", "text", "day", "millis"]
 
