@@ -40,6 +40,8 @@ pub mod bench;
 mod checkpoint;
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod dataflow;
 mod embed;
 mod error;
@@ -69,7 +71,7 @@ pub use plan::Contents;
 pub use reference::function_reference;
 pub use run::{
     Canceller, Checked, Collected, Counts, Follow, OperatorReport, Outcome, Output, OutputReport,
-    Progress, Report, Run, SourceReport,
+    Progress, Report, Run, SourceReport, WorkerReport,
 };
 pub use sink::{Format, Period};
 

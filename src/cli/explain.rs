@@ -35,7 +35,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
     /// Run it without writing results, and show what each operator did
-    #[arg(long)]
+    #[arg(long, conflicts_with = "workers")]
     analyze: bool,
 
     /// Override every grace period, such as 15m, or unbounded
@@ -47,6 +47,9 @@ pub(super) struct Arguments {
 
     #[command(flatten)]
     tuning: Tuning,
+
+    #[command(flatten)]
+    workers: super::cluster::Workers,
 }
 
 type Facts = Vec<(&'static str, String)>;
@@ -57,7 +60,9 @@ impl Arguments {
         let mut run = self.grace.into_iter().fold(run, Run::grace_ms);
         let plan = run.plan(|options| options.results = results)?;
         if !self.analyze {
-            return show(&run, &plan).map(|()| say_notes(&plan.notes));
+            let places = self.workers.are_given().then(|| self.workers.placements(&run, &plan));
+            let places = places.transpose()?.unwrap_or_default();
+            return show(&run, &plan, &places).map(|()| say_notes(&plan.notes));
         }
         let started = Instant::now();
         progress::start(&mut run);
@@ -66,7 +71,7 @@ impl Arguments {
         progress::end(&mut run);
         performed?;
         let reader = &rehearsal.reader;
-        print(&dataflow(&plan, &run.arrivals(reader), Some(&reader.summaries())))?;
+        print(&dataflow(&plan, &run.arrivals(reader), Some(&reader.summaries()), &[]))?;
         print(&format!(
             "\nDone in {}. Reading and decoding the input is in no operator's time.\n",
             span(started.elapsed())
@@ -76,8 +81,9 @@ impl Arguments {
     }
 }
 
-/// Opens the inputs that are bound, to learn their time and order, but reads no row.
-pub(super) fn show(run: &Run, plan: &Plan) -> Result<()> {
+/// Opens the inputs that are bound, to learn their time and order, but reads no row. `places`
+/// says where each node would run on a cluster.
+pub(super) fn show(run: &Run, plan: &Plan, places: &[String]) -> Result<()> {
     let is_bound: Vec<bool> =
         plan.sources.iter().map(|source| run.is_bound(source)).try_collect()?;
     let sources = || plan.sources.iter().zip(&is_bound);
@@ -90,11 +96,16 @@ pub(super) fn show(run: &Run, plan: &Plan) -> Result<()> {
             },
         );
     let arrivals = arrivals.collect_vec();
-    print(&dataflow(plan, &arrivals, None))
+    print(&dataflow(plan, &arrivals, None, places))
 }
 
 /// Numbered steps, each after its inputs. One names its inputs unless it reads the step before it.
-fn dataflow(plan: &Plan, arrivals: &[Arrival], summaries: Option<&[SourceSummary]>) -> String {
+fn dataflow(
+    plan: &Plan,
+    arrivals: &[Arrival],
+    summaries: Option<&[SourceSummary]>,
+    places: &[String],
+) -> String {
     let nodes = OperatorExec::walk(&plan.outputs.iter().map(|output| &*output.node).collect_vec());
     let numbers: HashMap<_, usize> =
         nodes.iter().map(|&node| ptr::from_ref(node)).zip(1..).collect();
@@ -126,6 +137,7 @@ fn dataflow(plan: &Plan, arrivals: &[Arrival], summaries: Option<&[SourceSummary
                 operator.to_string()
             }
         };
+        facts.extend(places.get(number - 1).map(|place| ("runs", place.clone())));
         let results = plan.outputs.iter().filter(|output| ptr::eq(&*output.node, node));
         facts.extend(results.map(|output| ("result", output.name.clone())));
         let fact = |(name, text): (&str, String)| {

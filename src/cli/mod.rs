@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod cluster;
 mod explain;
 mod grid;
 mod interrupt;
@@ -62,6 +63,7 @@ enum Command {
     Lateness(Box<lateness::Arguments>),
     Test(Box<test::Arguments>),
     Bench(Box<bench::Arguments>),
+    Worker(Box<cluster::Arguments>),
     /// Print a script that completes rowtime's arguments in your shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions {
@@ -78,6 +80,7 @@ impl Command {
             Command::Explain(arguments) => arguments.execute(),
             Command::Lateness(arguments) => arguments.execute(),
             Command::Test(arguments) => arguments.execute(),
+            Command::Worker(arguments) => arguments.execute(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "rowtime", &mut script);

@@ -52,6 +52,8 @@ pub(super) struct Arguments {
     checkpoints: Checkpoints,
     #[command(flatten)]
     following: Following,
+    #[command(flatten)]
+    workers: super::cluster::Workers,
 }
 
 #[derive(Args)]
@@ -114,7 +116,7 @@ struct Results {
 #[command(next_help_heading = "Resources (these never change a result)")]
 pub(super) struct Means {
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    #[arg(long, value_name = "N", value_parser = values::threads())]
     threads: Option<usize>,
 
     /// How many rows make a batch [default: 8192]
@@ -175,7 +177,7 @@ fn either<T: Copy + Send + Sync + 'static>(
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let Self { script, mut outputs, results, means, following, checkpoints } = self;
+        let Self { script, mut outputs, results, means, following, checkpoints, workers } = self;
         let mut run = script.into_run()?.at_end(results.at_end).range(results.from, results.to);
         run = results.emit.into_iter().fold(run, Run::emit);
         run = results.grace.into_iter().fold(run, Run::grace_ms);
@@ -195,7 +197,7 @@ impl Arguments {
             run = run.on_progress(move |progress| bar.show(progress));
         }
         interrupt::stop_or_cancel(follow, run.canceller())?;
-        let report = run.execute()?.report;
+        let report = if workers.are_given() { workers.execute(run) } else { run.execute() }?.report;
         if !quiet {
             say(None, &summary::of(&report));
             say_notes(&report.notes);

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::run::{Counts, OperatorReport, Report};
+use crate::run::{Counts, OperatorReport, Report, WorkerReport};
 
 pub(super) fn of(report: &Report) -> String {
     let mut lines = Vec::new();
@@ -18,6 +18,7 @@ pub(super) fn of(report: &Report) -> String {
         }
     }
     lines.extend(report.operators.iter().flat_map(operator_lines));
+    lines.extend(report.workers.iter().map(|(name, it)| format!("  worker {name} {}", work(it))));
     for (name, output) in &report.outputs {
         let location = output.location.as_deref().unwrap_or("memory");
         lines.push(format!("Wrote {} of {name} to {location}", count(output.rows, "row")));
@@ -53,6 +54,14 @@ pub(super) fn operator_lines(operator: &OperatorReport) -> Vec<String> {
         lines.push(format!("  {name} had {failures}, such as: {example}"));
     }
     lines
+}
+
+pub(super) fn work(worker: &WorkerReport) -> String {
+    let (read, applied) = (count(worker.rows_read, "row"), grouped(worker.rows_applied));
+    format!(
+        "read {read}, applied {applied} by key, and sent {}",
+        bytesize::ByteSize(worker.bytes_sent)
+    )
 }
 
 /// Such as `97 used, 3 dropped (2 late, 1 null_key)`.

@@ -58,6 +58,10 @@ pub(super) fn time(text: &str) -> Result<i64, &'static str> {
     )
 }
 
+pub(super) fn threads() -> clap::builder::RangedU64ValueParser<usize> {
+    (1..=1024).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

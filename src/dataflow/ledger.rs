@@ -144,3 +144,46 @@ impl Ledger {
         Ok(())
     }
 }
+
+/// What a ledger has counted, for another to add to its own.
+#[cfg(feature = "cluster")]
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    counts: Vec<usize>,
+    nanoseconds: usize,
+    peak_state_bytes: usize,
+    stream_time: usize,
+    first_failure: Option<String>,
+}
+
+#[cfg(feature = "cluster")]
+impl Ledger {
+    pub fn totals(&self) -> Totals {
+        Totals {
+            counts: self.counts().map(Count::value).collect(),
+            nanoseconds: self.elapsed.value(),
+            peak_state_bytes: self.peak_state_bytes.value(),
+            stream_time: self.stream_time.value(),
+            first_failure: self.first_failure(),
+        }
+    }
+
+    /// Adds what another ledger counted between `before` and `now`.
+    pub fn add(&self, now: &Totals, before: &Totals) {
+        for (index, (count, now)) in self.counts().zip(&now.counts).enumerate() {
+            count.add(now - before.counts.get(index).unwrap_or(&0));
+        }
+        let elapsed = (now.nanoseconds - before.nanoseconds) as u64;
+        self.elapsed.add_duration(std::time::Duration::from_nanos(elapsed));
+        self.peak_state_bytes.add(now.peak_state_bytes - before.peak_state_bytes);
+        self.stream_time.set_max(now.stream_time);
+        let mut first = self.details.first_failure.lock();
+        *first = first.take().or_else(|| now.first_failure.clone());
+    }
+
+    /// Keeps rows for [`Self::take_dropped`] that have been counted already.
+    pub fn list(&self, rows: impl IntoIterator<Item = Dropped>) {
+        let mut dropped = self.details.dropped.lock();
+        rows.into_iter().for_each(|row| dropped.push(row));
+    }
+}

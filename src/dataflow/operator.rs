@@ -78,6 +78,12 @@ pub(crate) trait Core: Send {
         Ok(())
     }
 
+    /// If a team shares its state, whether each member has some of the keys.
+    #[cfg(feature = "cluster")]
+    fn is_split_by_key(&self) -> Option<bool> {
+        None
+    }
+
     /// Called only when the core has caught up and has been pulled dry.
     fn save(&mut self, _saver: Saver) -> Result<()> {
         Ok(())
@@ -104,6 +110,9 @@ pub(crate) struct Runtime {
     pub workers: Workers,
     pub batch_size: usize,
     pub memory: Arc<dyn MemoryPool>,
+    /// The machines that share the run, if it is shared.
+    #[cfg(feature = "cluster")]
+    pub team: Option<super::team::Team>,
 }
 
 impl Runtime {
@@ -115,6 +124,8 @@ impl Runtime {
             workers: Workers::new(threads),
             batch_size: batch_size.max(1),
             memory: Arc::new(UnboundedMemoryPool::default()),
+            #[cfg(feature = "cluster")]
+            team: None,
         }
     }
 }

@@ -70,9 +70,7 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
     let mut report = Report::new(pipeline.reader.summaries(), &nodes);
     report.notes = [plan.notes.clone(), pipeline.reader.notes()].concat();
     report.notes.extend(state.iter().flat_map(State::note));
-    report
-        .notes
-        .extend((!ended).then(|| "the output's reader left, so the run stopped early".into()));
+    report.notes.extend((!ended).then(Outputs::early_note));
     let mut finish = |outputs: &mut Outputs| outputs.finish(&mut report, started);
     let results = match &state {
         Some(state) if is_flushed && !repeats => state.conclude(&mut pipeline, &nodes, finish)?,

@@ -11,6 +11,8 @@ mod overlap;
 mod parts;
 mod records;
 mod report;
+#[cfg(feature = "cluster")]
+mod shared;
 mod state;
 mod text;
 mod topics;
@@ -25,7 +27,9 @@ pub use follow::Follow;
 pub use output::{Collected, Output};
 #[cfg(feature = "cli")]
 pub(crate) use report::label;
-pub use report::{Counts, OperatorReport, OutputReport, Report, SourceReport};
+pub use report::{Counts, OperatorReport, OutputReport, Report, SourceReport, WorkerReport};
+#[cfg(feature = "cluster")]
+pub(crate) use shared::{Means, Members};
 pub(crate) use text::read_text;
 
 use crate::dataflow::{AtEnd, Runtime};

@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use datafusion::physical_plan::ExecutionPlan;
 use indexmap::IndexMap;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::dataflow::{OperatorExec, Reason, Role};
 use crate::source::SourceSummary;
@@ -25,6 +25,9 @@ pub struct Report {
     pub failed_expressions: u64,
     /// Each comes after those that feed it.
     pub operators: Vec<OperatorReport>,
+    /// By address, if the run was shared among workers.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub workers: IndexMap<String, WorkerReport>,
     /// What the run assumed or skipped.
     pub notes: Vec<String>,
     /// The run's time on the clock.
@@ -77,6 +80,18 @@ pub struct OperatorReport {
     pub peak_state_bytes: u64,
     /// Whether its state is on disk, having outgrown the memory limit.
     pub spilled: bool,
+}
+
+/// A worker's share of a run.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WorkerReport {
+    /// The usable rows that it decoded.
+    pub rows_read: u64,
+    /// The rows that its part of the stateful operators took.
+    pub rows_applied: u64,
+    /// To other workers and to the coordinator.
+    pub bytes_sent: u64,
 }
 
 /// A number of rows for each [`Reason`].
@@ -133,6 +148,7 @@ impl Report {
             partly_late: operators.iter().map(|operator| operator.partly_late).sum(),
             failed_expressions: operators.iter().map(|operator| operator.failed_expressions).sum(),
             operators,
+            workers: IndexMap::new(),
             notes: Vec::new(),
             seconds: 0.0,
         }

@@ -64,7 +64,9 @@ pub(crate) struct Bindings {
     /// Whether any output is of records, which take the headers of those that caused them.
     pub passes_headers: bool,
     /// By location. The planner and the reader must see the same files, and share one pipe.
-    listings: Mutex<HashMap<String, Listing>>,
+    pub(super) listings: Mutex<HashMap<String, Listing>>,
+    /// Whether `listings` came from another machine, and are all that may be read.
+    pub(super) is_pinned: bool,
 }
 
 /// A location's files.
@@ -167,6 +169,9 @@ impl Bindings {
 
     fn infer(&self, location: &str, names: &[&str]) -> Result<SchemaRef> {
         let listing = self.list(location)?;
+        if let Some(schema) = listing.inferred.clone().filter(|_| self.is_pinned) {
+            return Ok(schema);
+        }
         let workers = Workers::new(self.threads());
         let (schema, notes) = infer_schema(&listing, &self.reading(names)?, names, &workers)?;
         let listing = Listing { inferred: Some(schema.clone()), notes, ..listing };
@@ -185,6 +190,9 @@ impl Bindings {
     pub(super) fn list(&self, location: &str) -> Result<Listing> {
         if let Some(listing) = self.listings.lock().get(location) {
             return Ok(listing.clone());
+        }
+        if self.is_pinned {
+            return Err(Error::Failed("the job does not list the files of an input".into()));
         }
         let entries = location::list(location)?.into();
         Ok(Listing {

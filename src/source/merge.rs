@@ -121,6 +121,12 @@ impl Merge {
         self.inputs.iter_mut().for_each(|input| input.is_idle = false);
     }
 
+    /// Has an input that ended go on, further along in its order.
+    #[cfg(feature = "cluster")]
+    pub fn reopen(&mut self, input: usize, stream_time: i64) {
+        (self.inputs[input].ended, self.inputs[input].stream_time) = (false, stream_time);
+    }
+
     /// The rows that wait, each with its source.
     pub fn waiting(&mut self) -> impl Iterator<Item = (usize, &mut Rows)> {
         let parts = self.inputs.iter_mut().flat_map(|input| &mut input.parts);

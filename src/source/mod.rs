@@ -13,6 +13,8 @@ mod location;
 mod merge;
 mod order;
 pub(crate) mod parquet;
+#[cfg(feature = "cluster")]
+mod pinned;
 mod reader;
 mod record_log;
 mod rows;
@@ -31,3 +33,10 @@ pub(crate) use reader::{Progress, Reader, SourceRow, SourceSummary, TimeRange};
 pub(crate) use rows::{Rows, Stored};
 pub(crate) use spec::*;
 pub(crate) use supply::{BatchIterator, Inlet};
+#[cfg(feature = "cluster")]
+pub(crate) use {
+    location::Allowed,
+    pinned::Pinned,
+    reader::{Accounts, SharedReader},
+    supply::Lanes,
+};

@@ -53,7 +53,7 @@ impl Watch {
             return self.observe(rows);
         };
         self.stream_time = Some(now.max(greatest));
-        if now.max(greatest) - now.min(least) <= NOTABLE_MS {
+        if is_calm(now, (least, greatest)) {
             if greatest > now {
                 self.end_leap();
             }
@@ -97,4 +97,9 @@ impl Watch {
         self.worst = self.stray();
         self.leap = None;
     }
+}
+
+/// Whether rows of this span, arriving at stream time `now`, matter only for their latest time.
+pub(super) fn is_calm(now: i64, (least, greatest): (i64, i64)) -> bool {
+    now.max(greatest) - now.min(least) <= NOTABLE_MS
 }

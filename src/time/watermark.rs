@@ -4,7 +4,7 @@ use arrow::buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 
 /// The largest times that have reached an operator. Each is −1 before the first row.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Watermark {
     pub stream_time: i64,
     /// For a join, the largest time stored on each side.

@@ -85,11 +85,11 @@ impl Session {
                 let mut explained = script.clone();
                 sql::blank(&mut explained, whole.start..span.start);
                 self.run.rewrite(explained, known, path);
-                explain::show(&self.run, &self.plan(None)?)?;
+                explain::show(&self.run, &self.plan(None)?, &[])?;
             }
             Some((StatementKind::Shell(ShellCommand::ExplainName(name)), _)) => {
                 let name = self.outline.find(name).map_err(fault)?.name.clone();
-                explain::show(&self.run, &self.plan(Some(name))?)?;
+                explain::show(&self.run, &self.plan(Some(name))?, &[])?;
             }
             Some((StatementKind::Shell(ShellCommand::Print { topic, limit }), span)) => {
                 let select =

@@ -23,6 +23,10 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
     let output = operator.schema(inputs);
     let context = Context { inputs: inputs.into(), output, ledger, batch_size: runtime.batch_size };
     let blueprint = Blueprint { name: operator.name(), operator, context };
+    #[cfg(feature = "cluster")]
+    if let Some(team) = &runtime.team {
+        return Ok(Box::new(super::shared::SharedCore::new(blueprint, team, &runtime.workers)));
+    }
     // Decoding and encoding keep the other half of the threads busy.
     let shards = if blueprint.can_split() { runtime.workers.threads().div_ceil(2) } else { 1 };
     let mut shares = hashes::divide(&hashes::ALL, shards);
@@ -59,9 +63,7 @@ enum Shards {
 impl Core for KeyedCore {
     fn push(&mut self, inputs: Vec<Option<Batch>>) -> Result<()> {
         let (Blueprint { operator, context, .. }, progress) = (&self.blueprint, &mut self.progress);
-        let inputs = inputs.into_iter().zip(&context.inputs);
-        let inputs = inputs.map(|(batch, schema)| batch.unwrap_or_else(|| Batch::empty(schema)));
-        let mut arrivals = Arrivals::new(inputs.collect(), progress.rows_seen, &context.ledger);
+        let mut arrivals = Arrivals::new(context.fill(inputs), progress.rows_seen, &context.ledger);
         let times = operator.admit(&mut arrivals, &mut progress.watermark)?.into();
         let Arrivals { inputs, first, positions, ledger } = arrivals;
         ledger.stream_time.set(progress.watermark.stream_time.max(0) as usize);

@@ -17,6 +17,8 @@ mod core;
 mod hashes;
 mod merge;
 mod resident;
+#[cfg(feature = "cluster")]
+mod shared;
 mod spilled;
 
 use std::ops::Range;
@@ -99,6 +101,12 @@ pub(super) struct Context {
 }
 
 impl Context {
+    /// With an empty batch for each input that has none.
+    fn fill(&self, inputs: Vec<Option<Batch>>) -> Vec<Batch> {
+        let inputs = inputs.into_iter().zip(&self.inputs);
+        inputs.map(|(batch, schema)| batch.unwrap_or_else(|| Batch::empty(schema))).collect()
+    }
+
     pub fn types(&self, input: usize, columns: &[usize]) -> Vec<DataType> {
         columns.iter().map(|&index| self.inputs[input].field(index).data_type().clone()).collect()
     }

@@ -54,14 +54,17 @@ impl Resident {
         self.fill(|_| move |shard| shard.finish(at_end))
     }
 
+    /// With ordinals for positions.
+    pub fn pull_ranked(&mut self) -> Result<Option<Ranked>> {
+        if let [only] = &self.shards[..] {
+            return next_rows(only.state().as_mut());
+        }
+        self.fill(|_| |_| Ok(()))?;
+        merge(&mut self.heads)
+    }
+
     pub fn pull(&mut self) -> Result<Option<Batch>> {
-        let rows = if let [only] = &self.shards[..] {
-            next_rows(only.state().as_mut())?
-        } else {
-            self.fill(|_| |_| Ok(()))?;
-            merge(&mut self.heads)?
-        };
-        Ok(rows.map(|Ranked { batch, .. }| Batch {
+        Ok(self.pull_ranked()?.map(|Ranked { batch, .. }| Batch {
             positions: batch.positions.iter().map(|&ordinal| self.step.position(ordinal)).collect(),
             ..batch
         }))

@@ -154,6 +154,17 @@ impl Outputs {
         self.topics.iter_mut().chain(&mut self.records)
     }
 
+    /// Takes rows of `--dropped` that a worker has described.
+    #[cfg(feature = "cluster")]
+    pub fn write_dropped(&mut self, columns: &[arrow::array::ArrayRef]) -> Result<()> {
+        self.dropped.iter_mut().try_for_each(|dropped| dropped.sink().write(columns))
+    }
+
+    /// For a run that stopped because they [were abandoned](Self::are_abandoned).
+    pub fn early_note() -> String {
+        "the output's reader left, so the run stopped early".into()
+    }
+
     /// Whether every result goes to a pipe whose reader has left.
     pub fn are_abandoned(&self) -> bool {
         !self.accounts.is_empty() && self.accounts.iter().all(|account| account.hangup.happened())

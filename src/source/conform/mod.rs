@@ -146,6 +146,12 @@ impl Conformer {
         missing.map_or(Ok(()), |name| Err(name.missing_from(input, fields)))
     }
 
+    /// For each column in use, whether anything has had it.
+    #[cfg(feature = "cluster")]
+    pub fn sightings(&self) -> impl Iterator<Item = &AtomicBool> {
+        self.required.iter().map(|(_, seen)| seen)
+    }
+
     /// A column in use that nothing so far has had.
     pub fn unseen(&self) -> Option<&Name> {
         self.required.iter().find(|(_, seen)| !seen.load(Ordering::Relaxed)).map(|(name, _)| name)

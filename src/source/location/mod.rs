@@ -1,5 +1,7 @@
 //! A location (a file, folder, glob, URL or `-`) as a list of files, and each file's bytes.
 
+#[cfg(feature = "cluster")]
+mod allowed;
 mod content;
 mod local;
 mod names;
@@ -14,6 +16,8 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Result};
+#[cfg(feature = "cluster")]
+pub(crate) use allowed::Allowed;
 pub(crate) use content::{Content, Seekable};
 pub(crate) use names::natural_order;
 use pipe::Pipe;

@@ -1,6 +1,8 @@
 //! All of a run's sources, as one sequence of steps.
 
 mod incremental;
+#[cfg(feature = "cluster")]
+mod shared;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -21,6 +23,8 @@ use crate::dataflow::{Batch, OperatorExec, Reason, Runtime, Step, snapshot};
 use crate::error::{Error, Result};
 use crate::kafka::Address;
 use crate::record::Header;
+#[cfg(feature = "cluster")]
+pub(crate) use shared::{Accounts, SharedReader};
 
 /// Under `--follow`, the pause before topics that had nothing are asked again.
 const LULL: Duration = Duration::from_millis(5);
@@ -210,6 +214,11 @@ impl Reader {
                 Next::Done => return Ok(None),
             }
         };
+        Ok(Some(self.deliver()))
+    }
+
+    /// Counts the latest step, and gives it as batches.
+    fn deliver(&mut self) -> Step {
         let mut step = vec![None; self.specs.len()];
         for Arrived { source, rows, positions, .. } in &self.latest {
             self.state.tallies[*source].delivered += rows.len() as u64;
@@ -220,7 +229,7 @@ impl Reader {
                 deleted: rows.deleted.clone(),
             });
         }
-        Ok(Some(step))
+        step
     }
 
     /// A step with no rows. Since the input may never end, this is when to judge it.

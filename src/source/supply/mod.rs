@@ -12,6 +12,10 @@ use std::path::PathBuf;
 
 pub(super) use batches::Batches;
 pub(crate) use batches::{BatchIterator, OpenBatches};
+#[cfg(feature = "cluster")]
+pub(super) use files::Findings;
+#[cfg(feature = "cluster")]
+pub(crate) use files::Lanes;
 pub(super) use files::{Files, infer_schema};
 pub(super) use inserts::Inserts;
 pub(super) use log::Log;
@@ -84,6 +88,12 @@ pub(crate) trait Supply: Send {
     /// The headers of a record among the latest rows.
     fn headers(&self, _place: u64) -> &[Header] {
         &[]
+    }
+
+    /// If it is files, with their source. Only those can be shared among machines.
+    #[cfg(feature = "cluster")]
+    fn as_files(&self) -> Option<(usize, &Files)> {
+        None
     }
 
     /// Its local files.

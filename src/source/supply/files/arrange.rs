@@ -59,7 +59,7 @@ impl Files {
         )))
     }
 
-    fn unsorted(&self, files: &Chosen, tally: &mut Tally) -> Result<Box<dyn Feed>> {
+    pub(super) fn unsorted(&self, files: &Chosen, tally: &mut Tally) -> Result<Box<dyn Feed>> {
         if self.is_plain() || self.order == Order::Stored {
             return self.chained(files, tally);
         }

@@ -7,6 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use serde::{Deserialize, Serialize};
+
 use super::dataset::Dataset;
 use crate::dataflow::{Promise, Runtime};
 use crate::error::Result;
@@ -42,6 +44,15 @@ struct Task {
     number: usize,
     entry: Entry,
     after_line: u64,
+    part: Option<Part>,
+}
+
+/// Some of a Parquet file.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Part {
+    pub row_groups: Vec<usize>,
+    /// Their share of its size.
+    pub bytes: u64,
 }
 
 struct Opened {
@@ -75,7 +86,12 @@ impl Chain {
             if mark.is_finished {
                 dataset.bytes_read.fetch_add(entry.len.unwrap_or(0), Ordering::Relaxed);
             } else {
-                unopened.push_back(Task { number, entry: entry.clone(), after_line: mark.line });
+                unopened.push_back(Task {
+                    number,
+                    entry: entry.clone(),
+                    after_line: mark.line,
+                    part: None,
+                });
             }
         }
         let (dataset, runtime, (opening, opened)) =
@@ -83,12 +99,22 @@ impl Chain {
         Self { dataset, runtime, unopened, opening, opened, scanning: None }
     }
 
+    /// Of only `part` of its first file, if that is given.
+    #[cfg(feature = "cluster")]
+    pub fn only(mut self, part: Option<Part>) -> Self {
+        if let Some(first) = self.unopened.front_mut() {
+            first.part = part;
+        }
+        self
+    }
+
     /// The next batch of the first opened file, or `None` once that has been closed.
     fn read(&mut self, tally: &mut Tally) -> Result<Option<Rows>> {
         let Some(Opened { task, skipped, content }) = self.opened.front_mut() else {
             return Ok(None);
         };
-        let (len, bytes_read) = (task.entry.len.unwrap_or(0), &self.dataset.bytes_read);
+        let len = task.part.as_ref().map_or(task.entry.len.unwrap_or(0), |part| part.bytes);
+        let bytes_read = &self.dataset.bytes_read;
         let conformed = match (content, &mut self.scanning) {
             (Content::Read(batches), _) => batches.pop_front(),
             (Content::Large(..), Some(Scanning { scan, bytes_counted })) => {
@@ -177,7 +203,10 @@ impl Feed for Chain {
 impl Task {
     fn open(self, dataset: &Arc<Dataset>, batch_size: usize) -> Result<Opened> {
         let file = DataFile::open(&self.entry, &dataset.options)?;
-        let (row_groups, skipped) = dataset.groups_in_range(&self.entry, &file)?.unzip();
+        let (row_groups, skipped) = match &self.part {
+            Some(part) => (Some(part.row_groups.clone()), None),
+            None => dataset.groups_in_range(&self.entry, &file)?.unzip(),
+        };
         let rows: usize = file.parquet().map_or(0, |file| file.row_counts().iter().sum());
         let is_skipped = row_groups.as_ref().is_some_and(Vec::is_empty);
         let request = Request {

@@ -163,6 +163,14 @@ impl Dataset {
         }
     }
 
+    pub fn note(&self, file: String, notes: Vec<String>) {
+        let mut noted = self.notes.lock();
+        noted.entry(file).or_insert(notes);
+        if noted.len() > 1 + NOTED_FILES {
+            noted.pop_last();
+        }
+    }
+
     /// What turns the chunks of `file` into rows, on any thread.
     pub fn conformer_of(
         self: &Arc<Self>,
@@ -170,11 +178,7 @@ impl Dataset {
         file: &DataFile,
     ) -> Result<impl Fn(Stored) -> Result<Conformed> + Send + Sync + use<>> {
         if let notes @ [_, ..] = &file.notes()[..] {
-            let mut noted = self.notes.lock();
-            noted.insert(entry.name.clone(), notes.to_vec());
-            if noted.len() > 1 + NOTED_FILES {
-                noted.pop_last();
-            }
+            self.note(entry.name.clone(), notes.to_vec());
         }
         let spelling = Spelling {
             is_text: file.is_text(),

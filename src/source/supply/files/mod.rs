@@ -4,6 +4,8 @@ mod arrange;
 mod chain;
 mod dataset;
 mod identity;
+#[cfg(feature = "cluster")]
+mod lanes;
 mod range;
 mod schema;
 #[cfg(feature = "kafka")]
@@ -34,6 +36,10 @@ use crate::source::tally::Tally;
 use crate::source::{Bindings, Rows, SourceSpec, TimeRange};
 use dataset::Dataset;
 use identity::Identities;
+#[cfg(feature = "cluster")]
+pub(in crate::source) use lanes::Findings;
+#[cfg(feature = "cluster")]
+pub(crate) use lanes::Lanes;
 
 pub(in crate::source) struct Files {
     index: usize,
@@ -133,6 +139,11 @@ impl Supply for Files {
 
     fn extent(&self) -> Option<(u64, u64)> {
         Some((self.dataset.bytes_read.load(Ordering::Relaxed), self.bytes?))
+    }
+
+    #[cfg(feature = "cluster")]
+    fn as_files(&self) -> Option<(usize, &Files)> {
+        Some((self.index, self))
     }
 
     fn paths(&self) -> Vec<PathBuf> {

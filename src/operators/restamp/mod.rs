@@ -1,5 +1,8 @@
 //! `TIMESTAMP=` on CREATE … AS SELECT: a new ROWTIME, from one of the result's columns.
 
+#[cfg(feature = "cluster")]
+mod shared;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -44,12 +47,17 @@ impl Operator for Restamp {
         self: Arc<Self>,
         _: &[SchemaRef],
         ledger: Ledger,
-        _: &Runtime,
+        _runtime: &Runtime,
     ) -> Result<Box<dyn Core>> {
         let pattern = self.format.as_deref().map(DatePattern::compile).transpose();
         let pattern =
             pattern.map_err(|error| Error::Invalid(format!("TIMESTAMP_FORMAT: {error}")))?;
-        Ok(Box::new(Restamping { operator: self, pattern, ledger, stream_time: 0, input: None }))
+        let core = Restamping { operator: self, pattern, ledger, stream_time: 0, input: None };
+        #[cfg(feature = "cluster")]
+        if let Some(team) = &_runtime.team {
+            return Ok(Box::new(shared::SharedRestamping::new(core, team)));
+        }
+        Ok(Box::new(core))
     }
 }
 
