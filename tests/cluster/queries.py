@@ -55,7 +55,7 @@ QUERIES = [
     ),
     f"SELECT {PAIR} FROM a x LEFT JOIN a y WITHIN (1 SECOND, 9 SECONDS) {GRACE} ON x.v = y.k EMIT CHANGES;",
     f"SELECT {PAIR} FROM a x LEFT JOIN t y ON x.k = y.k EMIT CHANGES;",
-    f"SELECT {PAIR} FROM a x LEFT JOIN t y {GRACE} ON x.k = y.k EMIT CHANGES;",
+    f"SELECT {PAIR} FROM a x LEFT JOIN t y FOR SYSTEM_TIME AS OF x.ROWTIME {GRACE} ON x.k = y.k EMIT CHANGES;",
     f"SELECT {PAIR} FROM t x FULL OUTER JOIN u y ON x.k = y.k EMIT CHANGES;",
     f"SELECT x.k, {PAIR} FROM t x LEFT JOIN u y ON x.v = y.k EMIT CHANGES;",
     f"""SELECT z.g, COUNT(*) FROM a x LEFT JOIN b y WITHIN 9 SECONDS {GRACE} ON x.k = y.k JOIN t z ON x.k = z.k
@@ -145,7 +145,7 @@ class Queries(Case):
         times = [START_MS + 1000 * n for n in range(9000)]
         columns = {
             "far-future time": [*times[:2000], START_MS * 2, *times[2000:]],
-            "does not seem to be stored in arrival order": times[::-1],
+            "does not seem to be stored in arrival order": times[::3] + times[1::3] + times[2::3],
             "seems to be in seconds": [time // 1000 for time in times],
             "have a bad timestamp": [-1] * 9000,
         }

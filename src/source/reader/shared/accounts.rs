@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::{to_batch, to_rows};
 use super::{SharedReader, files};
-use crate::dataflow::Batch;
+use crate::dataflow::{Batch, Reason};
 use crate::error::Result;
 use crate::source::Rows;
 use crate::source::bookmark::PartitionMark;
 use crate::source::reader::Reader;
 use crate::source::rows::{Places, span};
 use crate::source::supply::Findings;
-use crate::source::tally::{Rejects, UNIT_SAMPLE};
+use crate::source::tally::{EXAMPLES, Rejected, Rejects, UNIT_SAMPLE};
 use crate::source::watch::is_calm;
 
 /// How many rows are judged at once for a [`Trace`].
@@ -33,8 +33,8 @@ pub(crate) struct Accounts {
 #[derive(Serialize, Deserialize)]
 struct Account {
     delivered: u64,
-    /// Lists only examples.
-    rejects: Rejects,
+    dropped: [u64; Reason::ALL.len()],
+    examples: Vec<Rejected>,
     bare_times: Vec<i64>,
     skipped: u64,
     /// In the last round.
@@ -89,10 +89,8 @@ impl SharedReader {
         let (cuts, reader) = (self.scan.cuts(), &mut self.reader);
         let sources = reader.state.tallies.iter_mut().map(|tally| Account {
             delivered: take(&mut tally.delivered),
-            rejects: Rejects {
-                counts: take(&mut tally.rejects.counts),
-                listed: take(&mut tally.examples),
-            },
+            dropped: take(&mut tally.rejects.counts),
+            examples: take(&mut tally.examples),
             bare_times: take(&mut tally.bare_times),
             skipped: take(&mut tally.bookmark.skipped),
             partitions: if cuts.is_done() {
@@ -116,8 +114,10 @@ impl Reader {
     pub fn add_accounts(&mut self, accounts: Accounts, traces: Vec<Batch>) -> Result<()> {
         for (tally, account) in self.state.tallies.iter_mut().zip(accounts.sources) {
             tally.delivered += account.delivered;
-            tally.reject(account.rejects);
-            tally.rejects.listed.clear();
+            tally.reject(Rejects { counts: account.dropped, listed: Vec::new() });
+            tally.examples.extend(account.examples);
+            tally.examples.sort_by_key(|row| row.place);
+            tally.examples.truncate(EXAMPLES);
             let room = UNIT_SAMPLE - tally.bare_times.len();
             tally.bare_times.extend(account.bare_times.into_iter().take(room));
             tally.bookmark.skipped += account.skipped;
