@@ -13,12 +13,12 @@ use crate::error::Result;
 use crate::source::Rows;
 use crate::source::bookmark::PartitionMark;
 use crate::source::reader::Reader;
-use crate::source::rows::{Places, span};
+use crate::source::rows::Places;
 use crate::source::supply::Findings;
 use crate::source::tally::{EXAMPLES, Rejected, Rejects, UNIT_SAMPLE};
 use crate::source::watch::is_calm;
 
-/// How many rows are judged at once for a [`Trace`].
+/// Rows that are not calm are halved in search of some that are, down to this many.
 const TRACED_ROWS: usize = 1024;
 
 /// What a member has read in a round.
@@ -55,19 +55,21 @@ impl Trace {
     }
 
     pub fn observe(&mut self, rows: &Rows) {
-        if self.times.is_empty() && !rows.is_empty() {
+        if rows.is_empty() {
+            return;
+        }
+        if self.times.is_empty() {
             self.keep(rows.times[0], rows.places.get(0));
             return self.observe(&rows.slice(1, rows.len() - 1));
         }
-        let are_calm = !rows.is_empty() && is_calm(self.stream_time, rows.span());
-        let chunk_rows = if are_calm { rows.len() } else { TRACED_ROWS };
-        for (times, first) in rows.times.chunks(chunk_rows).zip((0..).step_by(chunk_rows)) {
-            let span = if are_calm { rows.span() } else { span(times) };
-            if is_calm(self.stream_time, span) {
-                self.keep(span.1, rows.places.get(first));
-            } else {
-                (first..).zip(times).for_each(|(row, &time)| self.keep(time, rows.places.get(row)));
-            }
+        let half = rows.len() / 2;
+        if is_calm(self.stream_time, rows.span()) {
+            self.keep(rows.span().1, rows.places.get(0));
+        } else if rows.len() <= TRACED_ROWS {
+            (0..rows.len()).for_each(|row| self.keep(rows.times[row], rows.places.get(row)));
+        } else {
+            self.observe(&rows.slice(0, half));
+            self.observe(&rows.slice(half, rows.len() - half));
         }
     }
 
