@@ -1,5 +1,6 @@
 """A run that cannot go on fails soon, names the worker, and leaves no output."""
 
+import re
 import signal
 import subprocess
 import time
@@ -8,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from harness import ROWTIME, Case, example, naming
+
 from cluster import Worker, worker
-from harness import ROWTIME, Case, naming
 
 QUERY = "SELECT k, COUNT(*) FROM a WINDOW SESSION (1 SECOND) GROUP BY k EMIT CHANGES;"
 RUN = ["run", "-e", QUERY, "--time=a=ts"]
 SMALL = [*RUN, "--input=a=small.parquet"]
-SECRET = "correct horse battery staple"
 
 
 class Faults(Case):
@@ -25,13 +26,10 @@ class Faults(Case):
         table = pa.table({"ts": rows, "k": rows % 100_003})
         pq.write_table(table, cls.folder / "large.parquet", row_group_size=10_000)
         pq.write_table(table[:100], cls.folder / "small.parquet")
-        (cls.folder / "secret").write_text(SECRET + "\n")
-        (cls.folder / "guess").write_text(SECRET.upper())
-        for name in ("worker", "stranger"):
-            command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=worker"
-            command += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
-            command += f" -keyout {name}.key -out {name}.pem"
-            subprocess.run(command.split(), cwd=cls.folder, capture_output=True, check=True)
+        (cls.folder / "other").mkdir()
+        recipe = re.sub(r"DNS:\S+", "IP:127.0.0.1", example("openssl req"))
+        for folder in (cls.folder, cls.folder / "other"):
+            subprocess.run(["sh", "-ec", recipe], cwd=folder, capture_output=True, check=True)
 
     def start(self, *options: str) -> Worker:
         return self.enterContext(worker(ROWTIME, f"--allow={self.folder}", *options))
@@ -88,14 +86,15 @@ class Faults(Case):
         done = self.rowtime(*run, "--tls-ca=worker.pem", "--secret-file=secret")
         self.assertEqual((done.returncode, done.stdout), (0, self.rowtime(*SMALL).stdout), done.stderr)
         for options, cause in [
-            (["--tls-ca=worker.pem", "--secret-file=guess"], "the secret is wrong or missing"),
+            (["--tls-ca=worker.pem", "--secret-file=other/secret"], "the secret is wrong or missing"),
             (["--tls-ca=worker.pem"], "the secret is wrong or missing"),
-            (["--tls-ca=stranger.pem", "--secret-file=secret"], "invalid peer certificate"),
+            (["--tls-ca=other/worker.pem", "--secret-file=secret"], "invalid peer certificate"),
             (["--secret-file=secret"], "both ends agree on TLS"),
         ]:
             done = self.rowtime(*run, *options)
             self.assert_fails(done, 1, "worker 127.0.0.1:", cause)
-            self.assertNotIn(SECRET, done.stderr.lower() + workers[0].log.read_text())
+            for secret in self.folder.rglob("secret"):
+                self.assertNotIn(secret.read_text().strip(), done.stderr + workers[0].log.read_text())
 
     def test_worker_reads_only_where_it_is_allowed(self) -> None:
         inner = self.folder / "inner"

@@ -11,6 +11,7 @@ from typing import Any
 from cluster import Worker, worker
 
 ROWTIME = os.environ["ROWTIME"]
+ROOT = Path(__file__).resolve().parents[2]
 
 
 class Case(unittest.TestCase):
@@ -47,7 +48,8 @@ class Case(unittest.TestCase):
         *found, report = self.outcome(*arguments, f"--batch-size={batch_size}", *naming(self.workers))
         self.assertTrue(expected[0], "the query gives no rows")
         for expected_lines, lines in zip(expected, found, strict=True):
-            self.assertIsNone(next((pair for pair in zip(lines, expected_lines) if pair[0] != pair[1]), None))
+            pairs = zip(lines, expected_lines, strict=False)
+            self.assertIsNone(next((pair for pair in pairs if pair[0] != pair[1]), None))
             self.assertEqual(len(lines), len(expected_lines))
         self.assertEqual(report, expected_report | {"workers": report["workers"]})
         return report
@@ -60,3 +62,9 @@ class Case(unittest.TestCase):
 
 def naming(workers: list[Worker]) -> list[str]:
     return ["--workers", ",".join(each.address for each in workers)]
+
+
+def example(words: str) -> str:
+    """The manual's first block of commands with these words."""
+    blocks = (ROOT / "docs/cluster.md").read_text().split("```sh\n")[1:]
+    return next(block for block in blocks if words in block).split("```")[0]

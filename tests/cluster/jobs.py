@@ -6,9 +6,10 @@ import sys
 import generate
 import numpy as np
 import pyarrow.parquet as pq
-from cluster import write_archive
 from harness import Case
 from workloads import WORKLOADS
+
+from cluster import write_archive
 
 
 class Jobs(Case):

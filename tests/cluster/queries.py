@@ -2,12 +2,15 @@
 
 import json
 import random
+import shlex
+import shutil
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from harness import ROOT, Case, example, naming
+
 from cluster import write_archive
-from harness import Case, naming
 
 START_MS = 1_767_225_600_000
 ROWS = 1500
@@ -169,3 +172,9 @@ class Queries(Case):
             ("LimitExec", "on the coordinator"),
         ]:
             self.assertRegex(plan, rf"{node}.*\n(    .*\n)* +runs +{place}\n")
+
+    def test_first_example_in_the_manual(self) -> None:
+        shutil.copytree(ROOT / "data", self.folder / "data")
+        command = shlex.split(example("--workers").split("&")[-1].replace("\\\n", ""))
+        done = self.rowtime(*command[1 : command.index("--workers")], *naming(self.workers))
+        self.assertRegex(done.stderr, r"367 late\)\n(  worker .* applied .*\n){3}Wrote 375 rows")
