@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Fault, checksum};
+use super::writeback::Writeback;
 
 /// By the draft's name, which is its path in the folder.
 pub(super) type Marks = BTreeMap<String, Mark>;
@@ -40,6 +41,7 @@ struct State {
     marked: Marks,
     /// While writers are being restored, they write again what their drafts hold already.
     is_replaying: bool,
+    writeback: Writeback,
 }
 
 /// Appends to one draft.
@@ -68,7 +70,8 @@ impl Drafts {
             }
         }
         fs::create_dir_all(&folder)?;
-        let state = State { written: Marks::new(), marked, is_replaying };
+        let state =
+            State { written: Marks::new(), marked, is_replaying, writeback: Writeback::default() };
         let drafts = Self { folder: folder.into(), state: Arc::new(Mutex::new(state)) };
         drafts.rewind()?;
         Ok(drafts)
@@ -140,7 +143,8 @@ impl Drafts {
 
     /// Puts all that has been written on disk, for a checkpoint with the marks that it returns.
     pub(super) fn sync(&self) -> io::Result<Marks> {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
+        state.writeback.wait()?;
         let mut folders = BTreeSet::new();
         for (name, mark) in &state.written {
             let earlier = state.marked.get(name);
@@ -190,6 +194,7 @@ impl Write for Draft {
             hasher.update(bytes);
             *mark =
                 Mark { bytes: mark.bytes + bytes.len() as u64, crc32: hasher.finalize(), ..*mark };
+            state.writeback.wrote(bytes.len(), &self.file)?;
         }
         Ok(bytes.len())
     }

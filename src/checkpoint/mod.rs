@@ -18,6 +18,7 @@ mod schedule;
 mod store;
 #[cfg(test)]
 mod tests;
+mod writeback;
 
 pub(crate) use drafts::{Draft, Drafts};
 pub(crate) use file::Pieces;
