@@ -34,7 +34,7 @@ impl Layout {
         let Some(payloads) = batch.map(|batch| value.read(&batch)).transpose()?.flatten() else {
             return Ok(Fields::empty());
         };
-        let payloads = cast(&payloads, &DataType::Binary)?;
+        let payloads = cast(&self.payloads(payloads), &DataType::Binary)?;
         let mut payloads = payloads.as_binary::<i32>().iter().flatten().peekable();
         let is_empty = payloads.peek().is_none();
         let objects = payloads

@@ -1,7 +1,11 @@
 //! Where an archive keeps each part of its records.
 
-use arrow::array::{AsArray, RecordBatch};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch};
 use arrow::datatypes::{DataType, Fields, Int64Type};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
 use rowtime_udfs::types::canonical;
 
@@ -11,7 +15,7 @@ use crate::dataflow::Runtime;
 use crate::error::{Error, Result};
 use crate::source::bindings::{Listing, Reading};
 use crate::source::conform::{Spelling, convert, same_name};
-use crate::source::format::{DataFile, ReadOptions, Request};
+use crate::source::format::{DataFile, Format, ReadOptions, Request};
 use crate::source::location::Entry;
 
 /// What `--read` says about an archive.
@@ -129,6 +133,8 @@ pub(in crate::source) struct Layout {
     pub(super) topic: Option<Path>,
     /// The topic to read, where rows name theirs.
     pub(super) chosen_topic: Option<String>,
+    /// Whether keys and values are in base64, as in Aiven's CSV.
+    is_base64: bool,
     /// The files, if their names say what they hold.
     pub segments: Option<Vec<Segment>>,
 }
@@ -215,6 +221,8 @@ impl Layout {
             timestamp_type: Path::find(preset.timestamp_type, &fields),
             topic: Path::find(preset.topic, &fields),
             chosen_topic: mapping.topic.clone(),
+            is_base64: preset.name == AIVEN.name
+                && DataFile::open(&first, &reading.format)?.format() == Format::Csv,
             segments,
         };
         if preset.name == "redpanda" && mapping.parts[4].is_none() {
@@ -231,6 +239,15 @@ impl Layout {
             )));
         }
         Ok((Some(layout), fields))
+    }
+
+    /// `stored` keys or values, with any base64 undone. A row that is not base64 is left as it is.
+    pub(super) fn payloads(&self, stored: ArrayRef) -> ArrayRef {
+        let Some(texts) = stored.as_string_opt::<i32>().filter(|_| self.is_base64) else {
+            return stored;
+        };
+        let decode = |text: &str| STANDARD.decode(text).unwrap_or_else(|_| text.into());
+        Arc::new(texts.iter().map(|text| text.map(decode)).collect::<BinaryArray>())
     }
 
     /// Whether its records say in which order they arrived.

@@ -130,7 +130,8 @@ impl Archive {
         if around.is_tombstones {
             deleted = Some(BooleanBuffer::new_set(len));
         } else if layout.value.is_some() {
-            let opened = self.value.open(&read(&layout.value)?.unwrap_or_else(|| nulls(len)))?;
+            let values = read(&layout.value)?.unwrap_or_else(|| nulls(len));
+            let opened = self.value.open(&layout.payloads(values))?;
             malformed.extend(opened.malformed);
             (columns, deleted) = (opened.columns, opened.absent);
         } else {
@@ -144,7 +145,7 @@ impl Archive {
         if let Some(keys) =
             keys.filter(|_| self.key.wanted.iter().any(|c| lacks(&columns, &c.name)))
         {
-            let opened = self.key.open(&keys)?;
+            let opened = self.key.open(&layout.payloads(keys))?;
             malformed.extend(opened.malformed);
             let typed = columns.len();
             for column in opened.columns {

@@ -11,7 +11,9 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow_avro::reader::{ReaderBuilder, read_header_info};
+use arrow_avro::schema::SCHEMA_METADATA_KEY;
 use bytes::Bytes;
+use serde_json::{Value, json};
 
 use super::Columns;
 use super::input::Input;
@@ -20,12 +22,15 @@ use crate::error::Result;
 use crate::source::rows::{Places, Stored};
 
 const FORMAT: &str = "Avro";
+const MAGIC_BYTES: usize = 4;
 const SYNC_BYTES: usize = 16;
 
 #[derive(Clone)]
 pub(super) struct AvroFile {
     /// Ends with the marker that also ends each block.
     header: Bytes,
+    /// The length of the file's own header.
+    blocks_start: usize,
     pub schema: SchemaRef,
 }
 
@@ -40,17 +45,17 @@ impl AvroFile {
         let (first_look, second_look) = (BufReader::new(input.peek()?), input.peek()?);
         input.decoding(FORMAT, || {
             let mut header = Vec::new();
-            second_look
-                .take(read_header_info(first_look)?.header_len())
-                .read_to_end(&mut header)?;
+            let info = read_header_info(first_look)?;
+            let blocks_start = second_look.take(info.header_len()).read_to_end(&mut header)?;
+            wrap_bare_values(&mut header, &info.writer_schema()?.json_string);
             let schema = ReaderBuilder::new().build(&header[..])?.schema();
-            Ok(Self { header: header.into(), schema })
+            Ok(Self { header: header.into(), blocks_start, schema })
         })
     }
 
     pub fn chunks(&self, input: &Input, columns: &Columns, batch_size: usize) -> Result<Chunks> {
         let mut bytes = BufReader::new(input.read()?);
-        let mut header = vec![0; self.header.len()];
+        let mut header = vec![0; self.blocks_start];
         bytes.read_exact(&mut header).map_err(|error| input.failed(error))?;
         let (file, input) = (self.clone(), input.clone());
         let columns = columns.indexes(self.schema.fields());
@@ -112,6 +117,33 @@ impl AvroFile {
         let batches: Vec<_> = blocks.iter().map(decode).collect::<Result<_, ArrowError>>()?;
         concat_batches(batches[0].schema_ref(), &batches)
     }
+}
+
+/// Makes bare values, such as a sink's string keys, the one field of a record, which is encoded the
+/// same. The header gains a first entry for the schema, and that is the one that Arrow finds.
+fn wrap_bare_values(header: &mut Vec<u8>, schema: &str) {
+    let Ok(schema) = serde_json::from_str::<Value>(schema) else { return };
+    if schema["type"] == "record" {
+        return;
+    }
+    let fields = json!([{"name": "value", "type": schema}]);
+    let record = json!({"type": "record", "name": "rowtime_row", "fields": fields}).to_string();
+    let mut entries = Vec::new();
+    write_length(1, &mut entries);
+    for text in [SCHEMA_METADATA_KEY, &record] {
+        write_length(text.len(), &mut entries);
+        entries.extend(text.as_bytes());
+    }
+    header.splice(MAGIC_BYTES..MAGIC_BYTES, entries);
+}
+
+fn write_length(length: usize, to: &mut Vec<u8>) {
+    let mut zigzag = 2 * length;
+    while zigzag >= 0x80 {
+        to.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    to.push(zigzag as u8);
 }
 
 /// Reads a zigzag varint that fits an `i32` and is not negative, and keeps its bytes in `copy`.

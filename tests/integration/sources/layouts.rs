@@ -1,9 +1,11 @@
 //! Archives of a topic, in every layout.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
 use rowtime::{Reason, Run};
 use serde_json::json;
@@ -226,4 +228,46 @@ fn empty_files_hold_no_records_and_hide_no_layout() {
     assert_eq!(times(), [""; 0]);
     folder.write("dumps/day=2/dump.json", &topic.concat().iter().map(Record::kcat).collect_vec());
     assert_eq!(times(), arrival_order(&topic).iter().map(|r| r.time.to_string()).collect_vec());
+}
+
+#[test]
+fn keys_may_be_bare_avro_values() {
+    // The length of each part is doubled, by Avro's zigzag encoding.
+    let container = |schema: &str, rows: &[u8]| {
+        let sized = |bytes: &[u8]| [&[2 * bytes.len() as u8], bytes].concat();
+        let entry = [sized(b"avro.schema"), sized(schema.as_bytes())].concat();
+        [b"Obj\x01\x02", &entry[..], &[0], &[7; 16], &[4], &sized(rows), &[7; 16]].concat()
+    };
+    let cases = [
+        (r#""string""#, &b"\x02a\x02b"[..], ["a 1", "b 2"]),
+        (r#"["null","string"]"#, b"\x02\x02a\x00", ["a 1", "NULL 2"]),
+    ];
+    for (schema, keys, expected) in cases {
+        let folder = Folder::new();
+        folder.write("t/t+0+0000000000.parquet", &[json!({"n": 1}), json!({"n": 2})]);
+        fs::write(folder.path("t/t+0+0000000000.keys.avro"), container(schema, keys)).unwrap();
+        let script = "CREATE STREAM t (k STRING KEY, n INT); SELECT k, n FROM t EMIT CHANGES;";
+        assert_eq!(execute(Run::new(script).input("t", folder.path("t"))).rows, expected);
+    }
+}
+
+#[test]
+fn aivens_csv_is_read_once_its_columns_are_named() {
+    let (folder, topic) = (Folder::new(), partitions(12));
+    for records in segments(&topic, 5) {
+        let line = |r: &Record| {
+            let (key, value) = (STANDARD.encode(&r.id), STANDARD.encode(r.value().to_string()));
+            format!("{key},{},{value}\n", r.offset)
+        };
+        let name = format!("in/orders-{}-{}", records[0].partition, records[0].offset);
+        fs::write(folder.path(&name), records.iter().map(line).join("")).unwrap();
+    }
+    let named = |run: Run| run.read_option("orders", "columns=key,offset,value");
+    assert_eq!(execute(named(records(&folder.path("in")))).rows, expected(&topic));
+    let undeclared = Run::new("SELECT amount FROM orders EMIT CHANGES;");
+    let run = named(undeclared.input("orders", folder.path("in")).time("orders", "ts", None));
+    assert_eq!(
+        execute(run).rows,
+        arrival_order(&topic).iter().map(|r| r.amount.to_string()).collect_vec()
+    );
 }
