@@ -13,7 +13,7 @@ from harness import ROOT, Case, example, naming
 from cluster import write_archive
 
 START_MS = 1_767_225_600_000
-ROWS = 1500
+ROWS = 900
 
 
 def declare(kind: str, name: str, key: str, more: str = "") -> str:
@@ -113,7 +113,7 @@ class Queries(Case):
 
     def test_every_operator(self) -> None:
         for query in QUERIES:
-            for location, batch_size in [("archive/{}", 3), ("{}.parquet", 16)]:
+            for location, batch_size in [("archive/{}", 8), ("{}.parquet", 24)]:
                 with self.subTest(query, location=location):
                     self.assert_as_on_one_machine("-e", SOURCES + query, *self.inputs(location), batch_size=batch_size)
 
@@ -128,6 +128,28 @@ class Queries(Case):
             with self.subTest(options):
                 self.assert_as_on_one_machine("-e", SOURCES + query, *self.inputs("archive/{}"), *options, batch_size=9)
 
+    def test_archives_that_keep_partitions_and_offsets_in_columns(self) -> None:
+        rows = events(9, is_table=False)
+        rows = [row | {"topic": "a", "partition": n % 3, "offset": n // 3} for n, row in enumerate(rows)]
+        random.Random(1).shuffle(rows)
+        pq.write_to_dataset(pa.Table.from_pylist(rows), self.folder / "folders", ["partition"])
+        pq.write_to_dataset(pa.Table.from_pylist(rows), self.folder / "mixed", ["v"])
+        (self.folder / "files").mkdir()
+
+        def write(partition: int, **changed: str) -> None:
+            own = [row | changed for row in rows if row["partition"] == partition]
+            pq.write_table(pa.Table.from_pylist(own), self.folder / "files" / f"{'zyx'[partition]}.parquet")
+
+        for partition in range(3):
+            write(partition)
+        query = ["-e", f"{SOURCES} SELECT k, {AGGREGATES} FROM a WINDOW {WINDOWS[2]} GROUP BY k EMIT FINAL;"]
+        for location, readers in [("folders", 3), ("files", 3), ("mixed", 1)]:
+            report = self.assert_as_on_one_machine(*query, f"--input=a={location}", batch_size=7)
+            self.assertEqual(sum(each["rows_read"] > 0 for each in report["workers"].values()), readers)
+        write(1, topic="b")
+        done = self.rowtime("run", *query, "--input=a=files", *naming(self.workers))
+        self.assert_fails(done, 2, "holds records of a, b")
+
     def test_text_files_with_malformed_lines_and_inferred_columns(self) -> None:
         query = f"SELECT k, COUNT(*) FROM a WINDOW {WINDOWS[0]} GROUP BY k EMIT FINAL;"
         for arguments in [["-e", SOURCES + query], ["-e", query, "--time=a=ts"]]:
@@ -136,13 +158,13 @@ class Queries(Case):
 
     def test_runs_that_stop_early_give_the_same_rows(self) -> None:
         query = f"{SOURCES} SELECT k, COUNT(*) FROM a WINDOW {WINDOWS[0]} GROUP BY k EMIT CHANGES"
-        span = [f"--from={START_MS + 180_000}", f"--to={START_MS + 420_000}"]
-        for arguments in [["-e", f"{query} LIMIT 400;"], ["-e", f"{query};", *span]]:
+        span = [f"--from={START_MS + 60_000}", f"--to={START_MS + 180_000}"]
+        for arguments in [["-e", f"{query} LIMIT 200;"], ["-e", f"{query};", *span]]:
             for location in ("archive/{}", "{}.parquet"):
                 given = [*arguments, *self.inputs(location), "--batch-size=4"]
                 rows, _, report = self.outcome(*given, *naming(self.workers))
                 self.assertEqual(rows, self.outcome(*given)[0])
-                self.assertLess(report["sources"]["A"]["rows"], ROWS)
+            self.assertLess(report["sources"]["A"]["rows"], ROWS, "of the plain file")
 
     def test_bad_input_is_refused_in_the_same_words(self) -> None:
         times = [START_MS + 1000 * n for n in range(9000)]

@@ -200,6 +200,24 @@ impl Archive {
         Ok((stored, partitions.into_iter().chain(offsets).collect()))
     }
 
+    /// The one that rows have named so far, if none was chosen.
+    #[cfg(feature = "cluster")]
+    pub fn topic(&self) -> Option<&String> {
+        self.topic.get()
+    }
+
+    /// Refuses a second topic, which another machine has found in `location`.
+    #[cfg(feature = "cluster")]
+    pub fn sight_topic(&self, location: &str, topic: String) -> Result<()> {
+        let mut topics = [self.topic.get_or_init(|| topic.clone()).clone(), topic];
+        topics.sort();
+        if topics[0] == topics[1] {
+            Ok(())
+        } else {
+            Err(several_topics(location, &topics, &self.source))
+        }
+    }
+
     /// Offsets mean nothing across topics, so rows of a second topic are left out or refused.
     fn of_topic(&self, stored: Stored) -> Result<Stored> {
         let Some(path) = &self.layout.topic else { return Ok(stored) };

@@ -126,7 +126,7 @@ impl Reader {
             tally.bookmark.partitions.extend(account.partitions);
         }
         for (supply, findings) in self.supplies[1..].iter().zip(accounts.findings) {
-            files(&**supply)?.1.learn(findings);
+            files(&**supply)?.1.learn(findings)?;
         }
         for (supply, trace) in self.supplies[1..].iter().zip(traces) {
             self.state.watches[files(&**supply)?.0].observe(&to_rows(trace));

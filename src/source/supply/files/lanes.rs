@@ -13,10 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, Part};
 use super::dataset::Dataset;
+use super::range::bounds;
 use super::{Files, each_file};
 use crate::error::Result;
 use crate::source::bindings::Order;
 use crate::source::bookmark::Bookmark;
+use crate::source::conform::millis;
 use crate::source::format::DataFile;
 use crate::source::location::Entry;
 use crate::source::order::Feed;
@@ -31,7 +33,8 @@ const PIECES_EACH: u64 = 8;
 pub(crate) enum Lanes {
     /// The rows must be sorted before their order is known.
     Sorted,
-    Partitions(Vec<i64>),
+    /// The files of each, from the lowest.
+    Partitions(Vec<Vec<usize>>),
     Pieces(Vec<Piece>),
 }
 
@@ -48,6 +51,7 @@ pub(in crate::source) struct Findings {
     bytes_read: u64,
     notes: BTreeMap<String, Vec<String>>,
     sightings: Vec<bool>,
+    topic: Option<String>,
 }
 
 impl Lanes {
@@ -55,7 +59,7 @@ impl Lanes {
     pub(in crate::source) fn shape(&self) -> (usize, usize) {
         match self {
             Self::Sorted => (1, 1),
-            Self::Partitions(numbers) => (numbers.len(), 1),
+            Self::Partitions(files) => (files.len(), 1),
             Self::Pieces(pieces) => (1, pieces.len()),
         }
     }
@@ -84,11 +88,12 @@ impl Files {
         if self.is_plain() || self.order == Order::Stored {
             return self.pieces(readers, tally).map(Lanes::Pieces);
         }
-        let partitions = self.entries.values().map(|entry| self.partition_of(entry));
-        Ok(match partitions.collect::<Option<Vec<_>>>() {
-            Some(numbers) => Lanes::Partitions(numbers.into_iter().sorted().dedup().collect()),
-            None => Lanes::Sorted,
-        })
+        let mut files = BTreeMap::<i64, Vec<usize>>::new();
+        for (number, partition) in self.look_at_each(partition_of).enumerate() {
+            let Some(partition) = partition? else { return Ok(Lanes::Sorted) };
+            files.entry(partition).or_default().push(number);
+        }
+        Ok(Lanes::Partitions(files.into_values().collect()))
     }
 
     /// The rows may have further columns, after those that the source fetches.
@@ -100,10 +105,9 @@ impl Files {
     ) -> Result<Box<dyn Feed>> {
         match lanes {
             Lanes::Sorted => self.arrange(tally),
-            Lanes::Partitions(numbers) => {
-                let is_own =
-                    |(_, entry): &(_, &Entry)| self.partition_of(entry) == Some(numbers[lane]);
-                self.unsorted(&self.entries.iter().filter(is_own).collect_vec(), tally)
+            Lanes::Partitions(files) => {
+                let files = files[lane].iter().filter_map(|&it| self.entries.get_index(it));
+                self.unsorted(&files.collect_vec(), tally)
             }
             Lanes::Pieces(pieces) => {
                 let Piece { files, part } = pieces[piece].clone();
@@ -116,35 +120,41 @@ impl Files {
 
     /// The bytes are those read since the last call.
     pub fn findings(&self) -> Findings {
-        let Dataset { bytes_read, notes, conformer, .. } = &*self.dataset;
+        let Dataset { bytes_read, notes, conformer, archive, .. } = &*self.dataset;
         Findings {
             bytes_read: bytes_read.swap(0, Ordering::Relaxed),
             notes: notes.lock().clone(),
+            topic: archive.as_ref().and_then(|archive| archive.topic().cloned()),
             sightings: conformer.sightings().map(|seen| seen.load(Ordering::Relaxed)).collect(),
         }
     }
 
     /// As if this had read what another reader of the same files has.
-    pub fn learn(&self, findings: Findings) {
+    pub fn learn(&self, findings: Findings) -> Result<()> {
         self.dataset.bytes_read.fetch_add(findings.bytes_read, Ordering::Relaxed);
         findings.notes.into_iter().for_each(|(file, notes)| self.dataset.note(file, notes));
         for (seen, there) in self.dataset.conformer.sightings().zip(findings.sightings) {
             seen.fetch_or(there, Ordering::Relaxed);
         }
+        let topic = self.dataset.archive.as_ref().zip(findings.topic);
+        topic.map_or(Ok(()), |(archive, topic)| archive.sight_topic(&self.dataset.location, topic))
     }
 
     pub fn check_columns(&self) -> Result<()> {
         self.dataset.check_columns()
     }
 
-    fn partition_of(&self, entry: &Entry) -> Option<i64> {
-        Some(self.dataset.segment(entry)?.partition)
+    fn look_at_each<T: Send + 'static>(
+        &self,
+        look: impl Fn(&Dataset, &Entry) -> Result<T> + Send + Sync + 'static,
+    ) -> impl Iterator<Item = Result<T>> {
+        let (entries, dataset) = (self.entries.values().cloned().collect(), self.dataset.clone());
+        each_file(entries, &self.runtime.workers, move |entry| look(&dataset, entry))
     }
 
     fn pieces(&self, readers: usize, tally: &mut Tally) -> Result<Vec<Piece>> {
         let bytes = (self.bytes.unwrap_or(0) / (PIECES_EACH * readers as u64)).min(PIECE_BYTES);
-        let (entries, dataset) = (self.entries.values().cloned().collect(), self.dataset.clone());
-        let cuts = each_file(entries, &self.runtime.workers, move |it| cut(&dataset, it, bytes));
+        let cuts = self.look_at_each(move |dataset, entry| cut(dataset, entry, bytes));
         let (mut pieces, mut room) = (Vec::<Piece>::new(), 0);
         for ((number, entry), cut) in self.entries.values().enumerate().zip(cuts) {
             let files = number..number + 1;
@@ -166,6 +176,23 @@ impl Files {
         }
         Ok(pieces)
     }
+}
+
+/// The one partition of all the file's rows, if its name, its statistics or its folder says.
+fn partition_of(dataset: &Dataset, entry: &Entry) -> Result<Option<i64>> {
+    if let Some(segment) = dataset.segment(entry) {
+        return Ok(Some(segment.partition));
+    }
+    let column = dataset.layout().and_then(|layout| layout.partition.as_ref()?.whole_column());
+    let Some(column) = column.filter(|_| !dataset.is_text) else { return Ok(None) };
+    let file = DataFile::open(entry, &dataset.options)?;
+    let Some(file) = file.parquet() else { return Ok(None) };
+    if column.find(file.schema().fields())?.is_none() {
+        let folder = entry.partition.iter().filter(|(key, _)| column.matches(key)).exactly_one();
+        return Ok(folder.ok().and_then(|(_, value)| value.as_ref()?.parse().ok()));
+    }
+    let spans = bounds(file, Some(column), millis)?.into_iter().flatten();
+    Ok(spans.flat_map(<[i64; 2]>::from).all_equal_value().ok())
 }
 
 /// A large Parquet file in parts of about `bytes`, with the number of rows that `--from` skips.

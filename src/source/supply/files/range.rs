@@ -73,7 +73,7 @@ impl Dataset {
 }
 
 /// The least and greatest value of each row group, as `read` makes numbers of them.
-fn bounds(
+pub(super) fn bounds(
     file: &ParquetFile,
     column: Option<&Name>,
     read: impl Fn(&ArrayRef) -> Result<Int64Array>,
