@@ -68,14 +68,26 @@ def run_peer(peer: str, name: str, data: Path, out: Path) -> Run:
     return replace(run, seconds=float(printed.split()[-1]))
 
 
+def java_in(folder: Path) -> list[str]:
+    return ["java", "-XX:+UseParallelGC", "-Xms4g", "-Xmx4g", f"-Djava.io.tmpdir={folder}", "-cp", JVM_CLASS_PATH]
+
+
+def write_topic_files(job: Workload, data: Path, folder: Path) -> int:
+    """What KafkaStreamsJobs loads its topics from. Returns the number of rows."""
+    rows = 0
+    for source in job.inputs:
+        columns = pl.read_parquet(data / f"{source}.parquet", columns=job.columns_read(source))
+        columns.write_csv(folder / f"{source}.csv", include_header=False)
+        rows += len(columns)
+    return rows
+
+
 def run_jvm(peer: str, name: str, data: Path, out: Path) -> Run:
-    job, folder = JOBS[name], out.parent / f"{peer}-{time.time_ns()}"
+    folder = out.parent / f"{peer}-{time.time_ns()}"
     folder.mkdir()
-    java = ["java", "-XX:+UseParallelGC", "-Xms4g", "-Xmx4g", f"-Djava.io.tmpdir={folder}", "-cp", JVM_CLASS_PATH]
+    java = java_in(folder)
     if peer == "kafka-streams":
-        for source in job.inputs:
-            columns = pl.read_parquet(data / f"{source}.parquet", columns=job.columns_read(source))
-            columns.write_csv(folder / f"{source}.csv", include_header=False)
+        write_topic_files(JOBS[name], data, folder)
         run, printed = measure([*java, "peers.KafkaStreamsJobs", name, folder, folder / "rows.csv"], folder)
         rows = duckdb.read_csv(str(folder / "rows.csv"), header=False)
     else:

@@ -39,3 +39,29 @@ pub(super) fn promotes(
         _ => Ok(false),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::promotes;
+
+    #[test]
+    fn checkpoint_in_doubt_counts_exactly_if_its_transaction_does() {
+        assert_eq!(promotes(4, Some(5), Some(5)), Ok(true));
+        assert_eq!(promotes(4, Some(5), Some(4)), Ok(false));
+        assert_eq!(promotes(0, Some(1), Some(1)), Ok(true));
+        assert_eq!(promotes(0, Some(1), None), Ok(false));
+    }
+
+    #[test]
+    fn forgotten_number_matters_only_to_a_checkpoint_in_doubt() {
+        assert_eq!(promotes(4, None, None), Ok(false));
+        assert_eq!(promotes(4, Some(4), None), Ok(false));
+        assert!(promotes(4, Some(5), None).is_err());
+    }
+
+    #[test]
+    fn state_that_is_behind_its_topics_is_refused() {
+        assert!(promotes(4, None, Some(5)).is_err());
+        assert!(promotes(4, Some(5), Some(6)).is_err());
+    }
+}

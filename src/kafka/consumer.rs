@@ -24,6 +24,9 @@ const CONTACT_MS: [u64; 5] = [250, 500, 1000, 2000, 4000];
 const QUEUED_RECORDS: usize = 400_000;
 const QUEUED_KIB: usize = 64 << 10;
 
+/// Large records are taken fewer at a time.
+const TAKEN_BYTES: usize = 8 << 20;
+
 pub(crate) struct Consumer {
     client: Arc<BaseConsumer<Listener>>,
     address: Address,
@@ -256,12 +259,13 @@ impl Queue {
     /// says that the broker had none after them.
     pub fn take(&self, limit: usize, wait: Duration) -> Result<(Vec<Message<'_>>, bool)> {
         let mut messages = Vec::new();
-        let mut is_at_end = false;
-        while messages.len() < limit {
+        let (mut bytes, mut is_at_end) = (0, false);
+        while messages.len() < limit && bytes < TAKEN_BYTES {
             let is_first = messages.is_empty() && !is_at_end;
             match self.queue.poll(if is_first { wait } else { Duration::ZERO }) {
                 None => break,
                 Some(Ok(message)) => {
+                    bytes += message.key_len() + message.payload_len();
                     messages.push(Message(message));
                     is_at_end = false;
                 }

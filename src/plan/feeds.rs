@@ -131,6 +131,7 @@ pub(super) fn source_spec(relation: &Relation, reading: Reading) -> Result<Sourc
         time: relation.time(),
         needs_time,
         inserted,
+        is_written: !relation.writers.is_empty(),
     })
 }
 

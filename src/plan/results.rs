@@ -96,9 +96,6 @@ impl Script<'_> {
             encoding(Properties::of_query(&[])?, inherited, columns, &mut self.context, span)?;
         graph.owner = query.owner.clone();
         let (mut rows, name) = (selection.rows.clone(), &query.owner.name);
-        if rows.is_table() && query.is_pull {
-            graph.final_rows(&mut rows, Emit::Contents);
-        }
         let topic = into_records(&mut rows, selection, (name, encoding), options, graph);
         query.limit.into_iter().for_each(|limit| graph.apply(&mut rows, Op::Limit(limit)));
         Ok(Wanted { name: name.clone(), step: rows.step, topic: Some(topic) })

@@ -208,9 +208,12 @@ impl Part {
                 (_, Payload::Logical(json)) => self.split_json(json, &mut cells, row, &mut scratch),
                 (_, Payload::Bytes(bytes)) => {
                     let prefix = if bytes.first() == Some(&0) { REGISTRY_PREFIX } else { 0 };
-                    serde_json::from_slice(bytes.get(prefix..).unwrap_or_default())
-                        .map_err(|error| format!("it is not JSON ({error})"))
-                        .and_then(|json| self.split_json(json, &mut cells, row, &mut scratch))
+                    self.split_text(
+                        bytes.get(prefix..).unwrap_or_default(),
+                        &mut cells,
+                        row,
+                        &mut scratch,
+                    )
                 }
             };
             if let Err(fault) = outcome {
@@ -218,6 +221,24 @@ impl Part {
             }
         }
         Ok(cells)
+    }
+
+    /// Splitting an object also validates it, so only what fails is parsed first, for the message.
+    fn split_text<'a>(
+        &self,
+        text: &'a [u8],
+        cells: &mut [Vec<Cell<'a>>],
+        row: usize,
+        scratch: &mut String,
+    ) -> Result<(), String> {
+        if let (Some(fields), Ok(object)) = (&self.fields, str::from_utf8(text))
+            && fields.split(object, cells, row, scratch).is_some()
+        {
+            return Ok(());
+        }
+        let json =
+            serde_json::from_slice(text).map_err(|error| format!("it is not JSON ({error})"))?;
+        self.split_json(json, cells, row, scratch)
     }
 
     fn split_json<'a>(

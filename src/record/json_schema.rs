@@ -108,7 +108,13 @@ impl Described {
 }
 
 /// The schema of the JSON that is written for `data_type`.
-pub(super) fn describe(data_type: &DataType) -> Result<Value, String> {
+pub(super) fn document(data_type: &DataType) -> Result<Value, String> {
+    let mut schema = describe(data_type)?;
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    Ok(schema)
+}
+
+fn describe(data_type: &DataType) -> Result<Value, String> {
     let optional = |inner| Ok::<_, String>(json!({"oneOf": [{"type": "null"}, describe(inner)?]}));
     let plain = |kind, connect| json!({"type": kind, "connect.type": connect});
     let logical = |kind, connect, title| json!({"type": kind, "connect.type": connect, "title": format!("{CONNECT}{title}"), "connect.version": 1});

@@ -80,7 +80,7 @@ impl Wire {
                 let name = if is_key { "KsqlDataSourceKey" } else { "KsqlDataSourceSchema" };
                 avro::describe(&data_type, name).map(Some)
             }
-            Format::JsonSr => json_schema::describe(&data_type).map(Some),
+            Format::JsonSr => json_schema::document(&data_type).map(Some),
             _ => Ok(None),
         };
         let schema = schema.map_err(|fault| {

@@ -212,8 +212,11 @@ impl Bindings {
         Ok(self.bound(&spec.names())?.0.cloned().or_else(path))
     }
 
-    /// The Kafka topic that the source reads.
+    /// The Kafka topic that the source reads. One that a query writes is read only if it is named.
     pub fn topic(&self, spec: &SourceSpec) -> Result<Option<Address>> {
+        if spec.is_written && spec.path.is_none() {
+            return Ok(self.bound(&spec.names())?.1);
+        }
         self.topic_of(&spec.name, spec.topic.as_deref(), spec.path.as_deref())
     }
 

@@ -26,6 +26,8 @@ pub(crate) struct SourceSpec {
     /// Whether anything in the plan depends on this source's ROWTIME.
     pub needs_time: bool,
     pub inserted: Vec<Inserted>,
+    /// Whether a query of the script gives it rows too.
+    pub is_written: bool,
 }
 
 impl SourceSpec {

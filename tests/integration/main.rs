@@ -16,5 +16,6 @@ mod samples;
 mod scripts;
 mod seeds;
 mod sources;
+mod topics;
 mod udfs_in_datafusion;
 mod workbench;

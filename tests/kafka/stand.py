@@ -89,10 +89,10 @@ class Kafka:
 
     def __init__(self) -> None:
         self.secured, self.certificate = f"127.0.0.1:{free_port()}", SCRATCH / "broker.pem"
-        store = ["-keystore", SCRATCH / "broker.p12", "-storepass", PASSWORD]
+        store = ["-keystore", str(SCRATCH / "broker.p12"), "-storepass", PASSWORD]
         for action in (
             ["-genkeypair", "-keyalg", "EC", "-dname", "CN=broker", "-ext", "SAN=ip:127.0.0.1"],
-            ["-exportcert", "-rfc", "-file", self.certificate],
+            ["-exportcert", "-rfc", "-file", str(self.certificate)],
         ):
             subprocess.run(["keytool", *action, *store], check=True, capture_output=True)
         self.settings = [

@@ -58,15 +58,16 @@ class Replay(Case):
     def test_bootstrap_servers_bind_every_topic_and_touch_nothing(self) -> None:
         users = Topic(2, [Record("a", "Ann", START), Record("a", None, START + 20), Record("b", "Bo", START)])
         seen = Topic(2, [Record(key, "{}", START + time) for key, time in [("a", 10), ("a", 30), ("b", 40)]])
-        named, groups = Topic(1), kafka().call("groups")
+        named, groups = Topic(1, [Record("old", "{}")]), kafka().call("groups")
         sql = f"""{VIEWS.replace("'views'", repr(seen.name))}
             CREATE TABLE users (id STRING PRIMARY KEY, name STRING) WITH (KAFKA_TOPIC='{users.name}', FORMAT='KAFKA');
             CREATE STREAM named WITH (KAFKA_TOPIC='{named.name}') AS
-                SELECT usr, name FROM views LEFT JOIN users ON usr = id;"""
+                SELECT usr, name FROM views LEFT JOIN users ON usr = id;
+            INSERT INTO named (usr, name) VALUES ('c', 'Cy');"""
         properties = self.write("client", "group.id=someone-elses\nenable.auto.commit=true\n")
         rows = self.rows(sql, "--bootstrap-servers", kafka().address, "--kafka-properties", properties)
-        self.assertEqual([row["NAME"] for row in rows], ["Ann", None, "Bo"])
-        self.assertEqual((named.records(), kafka().call("groups")), ([], groups))
+        self.assertEqual([row["NAME"] for row in rows], ["Cy", "Ann", None, "Bo"])
+        self.assertEqual((len(named.records()), kafka().call("groups")), (1, groups))
 
     def test_malformed_record_is_reported_with_its_offset(self) -> None:
         keys = [struct.pack(">i", key).decode("latin-1") for key in (-7, 8)]

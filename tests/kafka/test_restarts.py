@@ -110,6 +110,16 @@ class Restarts(Case):
         source.produce([Record("later", '{"n": 1}', START + 10**6)])
         self.assertEqual([row["USR"] for row in until(lambda: self.lines("rows.jsonl/part-*"))], ["later"])
 
+    def test_replays_of_a_growing_topic_add_up_to_one_that_followed_its_archive(self) -> None:
+        source, sink = Topic(4, views(2000)), Topic(3)
+        archive = self.archive("views.jsonl", source.records())
+        options = ["--input", f"views={archive}", "--input", f"views={source.url}", "--output", sink.url]
+        for seed in range(1, 4):
+            self.run_to_end(COUNTS, *options, "--state", "state", "--at-end", "hold")
+            source.produce(views(2000, START + seed * 20_000, seed))
+        self.run_to_end(COUNTS, *options, "--state", "state")
+        self.assert_same(sink.contents(), self.expected(COUNTS, source))
+
     def test_state_is_refused_once_unread_records_are_gone(self) -> None:
         source = Topic(1, views(10))
         options = ["--input", f"views={source.url}", "--state", "state", "--at-end", "hold"]

@@ -175,6 +175,7 @@ impl Columns {
             window: None,
             time: TimeSpec::Column { index: 0, unit: None, format: None },
             needs_time: true,
+            is_written: false,
             inserted: Vec::new(),
         };
         Ok(Side {

@@ -169,3 +169,44 @@ impl<'a> Reader<'_, 'a> {
         self.bytes.split_off(..len)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    const TREE: &str = r#"{"type": "record", "name": "a.Tree", "fields": [
+        {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 2, "scale": 1}},
+        {"name": "kids", "type": {"type": "map", "values": ["null", "Tree", "double"]}}]}"#;
+
+    fn json(schema: &str, bytes: &[u8]) -> Option<String> {
+        let mut out = Vec::new();
+        Schema::parse(&[schema]).unwrap().to_json(bytes, &mut out)?;
+        Some(String::from_utf8(out).unwrap())
+    }
+
+    #[test]
+    fn block_may_state_its_size_and_a_decimal_keeps_every_digit() {
+        let datum = [4, 0xFB, 0x2E, 1, 12, 2, b'k', 2, 2, 5, 0, 0];
+        let expected = r#"{"price":-123.4,"kids":{"k":{"Tree":{"price":0.5,"kids":{}}}}}"#;
+        assert_eq!(json(TREE, &datum).unwrap(), expected);
+        assert!((0..datum.len()).all(|len| json(TREE, &datum[..len]).is_none()));
+    }
+
+    #[test]
+    fn any_bytes_give_json_or_nothing() {
+        let mut random = StdRng::seed_from_u64(1);
+        let texts = (0..5000).filter_map(|_| {
+            let bytes = (0..40).map(|_| [0, 2, 2, 4, random.random()][random.random_range(0..5)]);
+            json(TREE, &bytes.collect::<Vec<u8>>())
+        });
+        assert!(
+            texts.map(|text| serde_json::from_str::<serde_json::Value>(&text).unwrap()).count()
+                > 100
+        );
+        let endless = r#"{"type": "record", "name": "R", "fields": [{"name": "r", "type": "R"}]}"#;
+        assert_eq!(json(endless, &[]), None);
+    }
+}

@@ -103,6 +103,9 @@ impl Cursor {
 
     fn start(&mut self, passed: Range<i64>) -> Result<()> {
         self.heard = Instant::now();
+        if passed.is_empty() {
+            self.shared.marks.lock().offsets.insert(self.partition, passed.end);
+        }
         if passed.end >= self.end() {
             self.stage = Stage::Ended;
             return Ok(());

@@ -1,7 +1,12 @@
 package peers;
 
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonParser;
+import java.io.IOException;
 import java.io.PrintWriter;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -24,6 +29,7 @@ import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.JoinWindows;
 import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.Materialized;
+import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.SessionWindows;
 import org.apache.kafka.streams.kstream.StreamJoined;
 import org.apache.kafka.streams.kstream.Suppressed;
@@ -32,8 +38,9 @@ import org.apache.kafka.streams.kstream.Windowed;
 import org.apache.kafka.streams.processor.StateStore;
 
 /**
- * Runs a job in Kafka Streams against a broker in this process, and prints its seconds. Arguments: JOB DATA OUT.
+ * Runs a job in Kafka Streams on a broker in this process, and prints its seconds. Arguments: JOB DATA OUT [BROKERS].
  * DATA holds a CSV file for each topic, whose columns are the time, the key, a number and perhaps a latency.
+ * With BROKERS, the topics are loaded there instead, with JSON values, so that another program can read them too.
  */
 public final class KafkaStreamsJobs {
     /** An input row, or an aggregate of some. */
@@ -52,17 +59,45 @@ public final class KafkaStreamsJobs {
             ByteBuffer buffer = ByteBuffer.wrap(bytes);
             return new Tally(buffer.getLong(), buffer.getLong(), buffer.getDouble());
         }
+
+        byte[] toJson() {
+            return ("{\"amount\":" + sum + ",\"latency\":" + max + "}").getBytes(StandardCharsets.UTF_8);
+        }
+
+        /** With Jackson's streaming parser, which is faster than its mapper. */
+        static Tally fromJson(byte[] bytes) {
+            try (JsonParser parser = JSON.createParser(bytes)) {
+                long amount = 0;
+                double latency = 0;
+                parser.nextToken();
+                for (String field; (field = parser.nextFieldName()) != null; ) {
+                    parser.nextToken();
+                    switch (field) {
+                        case "amount" -> amount = parser.getLongValue();
+                        case "latency" -> latency = parser.getDoubleValue();
+                        default -> parser.skipChildren();
+                    }
+                }
+                return new Tally(1, amount, latency);
+            } catch (IOException error) {
+                throw new UncheckedIOException(error);
+            }
+        }
     }
 
     private static final Serde<String> KEYS = Serdes.String();
     private static final Serde<Tally> TALLIES = Serdes.serdeFrom(
             (topic, tally) -> tally == null ? null : tally.encode(),
             (topic, bytes) -> bytes == null ? null : Tally.decode(bytes));
+    private static final JsonFactory JSON = new JsonFactory();
+    private static final Serde<Tally> JSON_ROWS =
+            Serdes.serdeFrom((topic, row) -> row.toJson(), (topic, bytes) -> Tally.fromJson(bytes));
     private static final int CORES = Runtime.getRuntime().availableProcessors();
     private static final int WARM_UP_ROWS = 50_000;
     private static final Duration GRACE = Duration.ofMinutes(1);
 
     private final String brokers;
+    private final Serde<Tally> values;
     private final String name;
     private final Path data;
     private final long rowLimit;
@@ -71,8 +106,9 @@ public final class KafkaStreamsJobs {
     private final AtomicLong unfinishedPartitions = new AtomicLong();
     private final CompletableFuture<Long> finished = new CompletableFuture<>();
 
-    private KafkaStreamsJobs(String brokers, String name, Path data, long rowLimit) {
+    private KafkaStreamsJobs(String brokers, Serde<Tally> values, String name, Path data, long rowLimit) {
         this.brokers = brokers;
+        this.values = values;
         this.name = name;
         this.data = data;
         this.rowLimit = rowLimit;
@@ -80,9 +116,11 @@ public final class KafkaStreamsJobs {
 
     public static void main(String[] args) throws Exception {
         Path data = Path.of(args[1]), out = Path.of(args[2]);
-        try (var broker = new Broker(data)) {
-            new KafkaStreamsJobs(broker.address, "warm-up", data, WARM_UP_ROWS).run(args[0], out);
-            System.out.println(new KafkaStreamsJobs(broker.address, "timed", data, Long.MAX_VALUE).run(args[0], out));
+        try (var broker = args.length > 3 ? null : new Broker(data)) {
+            String job = args[0], brokers = broker == null ? args[3] : broker.address;
+            Serde<Tally> values = broker == null ? JSON_ROWS : TALLIES;
+            new KafkaStreamsJobs(brokers, values, "warm-up", data, WARM_UP_ROWS).run(job, out);
+            System.out.println(new KafkaStreamsJobs(brokers, values, "timed", data, Long.MAX_VALUE).run(job, out));
         }
     }
 
@@ -94,6 +132,7 @@ public final class KafkaStreamsJobs {
                 "bootstrap.servers", brokers,
                 "num.stream.threads", CORES,
                 "state.dir", data.resolve("state").toString(),
+                "producer.batch.size", 1 << 18,
                 "max.poll.records", 10_000));
         try (var rows = new PrintWriter(Files.newBufferedWriter(out))) {
             lines(job).foreach((key, line) -> rows.println(line));
@@ -136,6 +175,11 @@ public final class KafkaStreamsJobs {
                             (id, order, shipment) -> id + "," + order.sum + "," + shipment.sum,
                             JoinWindows.ofTimeDifferenceAndGrace(Duration.ofHours(1), GRACE),
                             StreamJoined.with(KEYS, TALLIES, TALLIES).withLoggingDisabled());
+            case "copy" -> {
+                KStream<String, Tally> rows = source("pageviews");
+                rows.to(name + "-copy", Produced.with(KEYS, values));
+                yield rows.flatMapValues(row -> List.of());
+            }
             default -> throw new IllegalArgumentException("no such job: " + job);
         };
     }
@@ -152,7 +196,7 @@ public final class KafkaStreamsJobs {
         String topic = name + "-" + file, closing = "close " + file;
         Map<String, Object> settings = Map.of("bootstrap.servers", brokers, "batch.size", 1 << 18);
         try (var admin = Admin.create(settings);
-                var producer = new KafkaProducer<>(settings, KEYS.serializer(), TALLIES.serializer());
+                var producer = new KafkaProducer<>(settings, KEYS.serializer(), values.serializer());
                 Stream<String> lines = Files.lines(data.resolve(file + ".csv")).limit(rowLimit)) {
             admin.createTopics(List.of(new NewTopic(topic, CORES, (short) 1))).all().get();
             long time = 0;
@@ -169,7 +213,7 @@ public final class KafkaStreamsJobs {
             }
         }
         unfinishedPartitions.addAndGet(CORES);
-        return builder.stream(topic, Consumed.with(KEYS, TALLIES)).filter((key, row) -> {
+        return builder.stream(topic, Consumed.with(KEYS, values)).filter((key, row) -> {
             if (started.get() == 0) {
                 started.compareAndSet(0, System.nanoTime());
             }
