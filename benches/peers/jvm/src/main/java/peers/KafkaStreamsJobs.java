@@ -61,7 +61,8 @@ public final class KafkaStreamsJobs {
         }
 
         byte[] toJson() {
-            return ("{\"amount\":" + sum + ",\"latency\":" + max + "}").getBytes(StandardCharsets.UTF_8);
+            String json = count == 0 ? "{}" : "{\"amount\":" + sum + ",\"latency\":" + max + "}";
+            return json.getBytes(StandardCharsets.UTF_8);
         }
 
         /** With Jackson's streaming parser, which is faster than its mapper. */
