@@ -30,6 +30,22 @@ pub(super) type Faults = BTreeMap<usize, String>;
 #[derive(Debug)]
 pub(super) struct FieldNames(HashMap<String, usize>);
 
+/// What one [`FieldNames`] found at each place of the latest object. The next is usually alike.
+#[derive(Default)]
+pub(super) struct Seen {
+    names: Vec<Match>,
+    /// By column, whether this object has had its exact name.
+    is_exact: Vec<bool>,
+}
+
+/// A field's name, and the columns that it means as it is and in upper case.
+#[derive(Default)]
+struct Match {
+    name: String,
+    exact: Option<usize>,
+    folded: Option<usize>,
+}
+
 impl FieldNames {
     pub fn new<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
         Self(names.into_iter().cloned().zip(0..).collect())
@@ -41,28 +57,40 @@ impl FieldNames {
         object: &'a str,
         columns: &mut [Vec<Cell<'a>>],
         row: usize,
-        upper: &mut String,
+        seen: &mut Seen,
     ) -> Option<()> {
-        let mut exact = smallvec::SmallVec::<[bool; 64]>::from_elem(false, columns.len());
+        let Seen { names, is_exact } = seen;
+        is_exact.clear();
+        is_exact.resize(columns.len(), false);
+        let mut place = 0;
         json::fields(object, |name, value| {
-            if let Some(&index) = self.0.get(name.as_ref()) {
+            if names.get(place).is_none_or(|known| known.name != name) {
+                names.resize_with(names.len().max(place + 1), Match::default);
+                self.look_up(&name, &mut names[place]);
+            }
+            let Match { exact, folded, .. } = names[place];
+            place += 1;
+            if let Some(index) = exact {
                 columns[index][row] = Cell::from_json(value);
-                exact[index] = true;
+                is_exact[index] = true;
             }
-            upper.clear();
-            if name.is_ascii() {
-                upper.push_str(&name);
-                upper.make_ascii_uppercase();
-            } else {
-                upper.extend(name.chars().flat_map(char::to_uppercase));
-            }
-            if *upper != name
-                && let Some(&index) = self.0.get(upper.as_str())
-                && !exact[index]
-            {
+            if let Some(index) = folded.filter(|&index| !is_exact[index]) {
                 columns[index][row] = Cell::from_json(value);
             }
         })
+    }
+
+    fn look_up(&self, name: &str, found: &mut Match) {
+        found.name.clear();
+        if name.is_ascii() {
+            found.name.push_str(name);
+            found.name.make_ascii_uppercase();
+        } else {
+            found.name.extend(name.chars().flat_map(char::to_uppercase));
+        }
+        found.folded = self.0.get(&found.name).copied();
+        found.exact = self.0.get(name).copied();
+        name.clone_into(&mut found.name);
     }
 }
 
@@ -184,8 +212,8 @@ impl<'c, 'a> Column<'c, 'a> {
     fn structure(&mut self, fields: &Fields) -> Result<ArrayRef> {
         let rows = self.cells.len();
         let names = FieldNames::new(fields.iter().map(|field| field.name()));
-        let (mut cells, mut upper) = (vec![vec![Cell::Null; rows]; fields.len()], String::new());
-        let split = |row, cell: &Cell<'a>| names.split(cell.json()?, &mut cells, row, &mut upper);
+        let (mut cells, mut seen) = (vec![vec![Cell::Null; rows]; fields.len()], Seen::default());
+        let split = |row, cell: &Cell<'a>| names.split(cell.json()?, &mut cells, row, &mut seen);
         let nulls: NullBuffer = self.convert_rows(split).map(|split| split.is_some()).collect();
         let mut children = Vec::new();
         for (cells, field) in cells.iter().zip(fields) {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::cell::{Cell, excerpt};
-use super::column::{Faults, FieldNames, build};
+use super::column::{Faults, FieldNames, Seen, build};
 use super::{Encoding, Format, Origin, SourceColumn, WindowKind, delimited, json};
 use crate::error::{Error, Result};
 
@@ -183,7 +183,7 @@ impl Part {
         if self.columns.is_empty() || self.format == Format::None {
             return Ok(cells);
         }
-        let mut scratch = String::new();
+        let mut seen = Seen::default();
         for (row, &payload) in payloads.iter().enumerate() {
             let outcome = match (self.format, payload) {
                 _ if payload.is_null(self.format) => Ok(()),
@@ -205,14 +205,14 @@ impl Part {
                 (Format::Delimited(delimiter), Payload::Bytes(line)) => {
                     split_line(String::from_utf8_lossy(line), delimiter, &mut cells, row)
                 }
-                (_, Payload::Logical(json)) => self.split_json(json, &mut cells, row, &mut scratch),
+                (_, Payload::Logical(json)) => self.split_json(json, &mut cells, row, &mut seen),
                 (_, Payload::Bytes(bytes)) => {
                     let prefix = if bytes.first() == Some(&0) { REGISTRY_PREFIX } else { 0 };
                     self.split_text(
                         bytes.get(prefix..).unwrap_or_default(),
                         &mut cells,
                         row,
-                        &mut scratch,
+                        &mut seen,
                     )
                 }
             };
@@ -229,16 +229,16 @@ impl Part {
         text: &'a [u8],
         cells: &mut [Vec<Cell<'a>>],
         row: usize,
-        scratch: &mut String,
+        seen: &mut Seen,
     ) -> Result<(), String> {
         if let (Some(fields), Ok(object)) = (&self.fields, str::from_utf8(text))
-            && fields.split(object, cells, row, scratch).is_some()
+            && fields.split(object, cells, row, seen).is_some()
         {
             return Ok(());
         }
         let json =
             serde_json::from_slice(text).map_err(|error| format!("it is not JSON ({error})"))?;
-        self.split_json(json, cells, row, scratch)
+        self.split_json(json, cells, row, seen)
     }
 
     fn split_json<'a>(
@@ -246,14 +246,14 @@ impl Part {
         json: &'a RawValue,
         cells: &mut [Vec<Cell<'a>>],
         row: usize,
-        scratch: &mut String,
+        seen: &mut Seen,
     ) -> Result<(), String> {
         let json = json.get();
         let Some(fields) = &self.fields else {
             cells[0][row] = Cell::from_json(json);
             return Ok(());
         };
-        let split = fields.split(json, cells, row, scratch);
+        let split = fields.split(json, cells, row, seen);
         split.ok_or_else(|| format!("{} is not a JSON object", excerpt(json)))
     }
 }

@@ -203,7 +203,9 @@ mod tests {
             json(TREE, &bytes.collect::<Vec<u8>>())
         });
         assert!(
-            texts.map(|text| serde_json::from_str::<serde_json::Value>(&text).unwrap()).count()
+            texts
+                .inspect(|text| drop(serde_json::from_str::<serde_json::Value>(text).unwrap()))
+                .count()
                 > 100
         );
         let endless = r#"{"type": "record", "name": "R", "fields": [{"name": "r", "type": "R"}]}"#;
