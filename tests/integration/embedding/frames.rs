@@ -29,8 +29,7 @@ async fn windows_give_the_rows_of_the_same_query_in_ksqldb() {
         let window = window.grace(ms(50));
         for (window, emit) in [(window, "FINAL"), (window.emit_changes(), "CHANGES")] {
             let sql = format!(
-                "SELECT k, FROM_UNIXTIME(WINDOWSTART) AS a, FROM_UNIXTIME(WINDOWEND) AS b, COUNT(*),
-                        SUM(v * 2), LATEST_BY_OFFSET(seq)
+                "SELECT k, WINDOWSTART, WINDOWEND, COUNT(*), SUM(v * 2), LATEST_BY_OFFSET(seq)
                  FROM events WINDOW {clause}, GRACE PERIOD 50 MILLISECONDS) GROUP BY k EMIT {emit};"
             );
             let latest = if clause.starts_with("SESSION") {
@@ -44,7 +43,11 @@ async fn windows_give_the_rows_of_the_same_query_in_ksqldb() {
                 vec![col("k")],
                 aggregates,
             );
-            assert_eq!(rows(result.unwrap()).await, replayed(&sql, &all), "{sql}");
+            let in_ms = |frame: DataFrame, bound| {
+                frame.with_column(bound, cast(col(bound), DataType::Int64)).unwrap()
+            };
+            let result = ["window_start", "window_end"].into_iter().fold(result.unwrap(), in_ms);
+            assert_eq!(rows(result).await, replayed(&sql, &all), "{sql}");
         }
     }
 }
