@@ -121,6 +121,18 @@ impl<F: Fold> Slots<F> {
         change::<F>(&mut self.heap_bytes, into, |into| self.fold.merge(into, from));
     }
 
+    /// Performs the additions that `actions` start with, in a loop with nothing else to decide.
+    #[inline]
+    fn add_leading<'a>(&mut self, mut actions: &'a [Action], input: &F::Input) -> &'a [Action] {
+        let (fold, states) = (&mut self.fold, self.states.as_mut_slice());
+        while let &[Action::Add { slot, row }, ref rest @ ..] = actions {
+            let add = |state: &mut F::State| fold.add(state, input, row as usize);
+            change::<F>(&mut self.heap_bytes, &mut states[slot as usize], add);
+            actions = rest;
+        }
+        actions
+    }
+
     fn empty_value(&self) -> F::Value {
         self.fold.value(&F::State::default())
     }
@@ -188,7 +200,12 @@ impl<F: Fold> Accumulator for Slots<F> {
             input.as_ref().filter(|_| present.as_ref().is_none_or(|p| p.is_valid(row as usize)))
         };
         let (mut values, mut tombstones) = (Vec::new(), Vec::new());
-        for (at, &action) in actions.iter().enumerate() {
+        let mut rest = actions;
+        loop {
+            if let (Some(input), None) = (&input, &present) {
+                rest = self.add_leading(rest, input);
+            }
+            let Some(&action) = rest.split_off_first() else { break };
             match action {
                 Action::Add { slot, row } | Action::Undo { slot, row } => {
                     let Some(input) = input_at(row) else { continue };
@@ -199,7 +216,7 @@ impl<F: Fold> Accumulator for Slots<F> {
                     });
                 }
                 Action::Merge { into, from } => {
-                    let next = actions.get(at + 1);
+                    let next = rest.first();
                     self.merge(into, from, matches!(next, Some(&Action::Clear(s)) if s == from));
                 }
                 Action::Clear(slot) => drop(self.take(slot)),

@@ -5,6 +5,7 @@
 //! says which input it needs, so any driver can feed it.
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use arrow::buffer::ScalarBuffer;
 use itertools::Itertools;
@@ -208,22 +209,34 @@ fn positions<K: Ord + Copy>(lists: &[impl AsRef<[K]>], first: u64) -> Vec<Vec<u6
     all
 }
 
-/// Both heads are given the next position, and the loser's is overwritten later: so there is no
-/// branch to mispredict.
+/// Each step of a merge waits for the one before, so this many stretches are merged side by side.
+const STRETCHES: usize = 4;
+
+/// No branch depends on the values. Stretches may overlap, and then agree.
 fn pair_positions<K: Ord + Copy>(left: &[K], right: &[K], first: u64) -> [Vec<u64>; 2] {
-    let (mut of_left, mut of_right) = (vec![0; left.len()], vec![0; right.len()]);
-    let (mut i, mut j) = (0, 0);
-    while i < left.len() && j < right.len() {
-        let position = first + (i + j) as u64;
-        (of_left[i], of_right[j]) = (position, position);
-        let left_wins = left[i] <= right[j];
-        i += usize::from(left_wins);
-        j += usize::from(!left_wins);
+    let rows = left.len() + right.len();
+    let steps = rows.div_ceil(STRETCHES);
+    let mut heads: [(usize, usize); STRETCHES] = std::array::from_fn(|stretch| {
+        let placed = (stretch * steps).min(rows - steps);
+        let (mut low, mut high) = (placed.saturating_sub(right.len()), placed.min(left.len()));
+        while low < high {
+            let i = low.midpoint(high);
+            if left[i] <= right[placed - i - 1] { low = i + 1 } else { high = i }
+        }
+        (low, placed - low)
+    });
+    let mut all = vec![0; rows];
+    for _ in 0..steps {
+        for (i, j) in &mut heads {
+            let left_wins = match (left.get(*i), right.get(*j)) {
+                (Some(left), Some(right)) => left <= right,
+                (left, _) => left.is_some(),
+            };
+            all[select_unpredictable(left_wins, *i, left.len() + *j)] = first + (*i + *j) as u64;
+            *i += usize::from(left_wins);
+            *j += usize::from(!left_wins);
+        }
     }
-    for (slot, position) in
-        of_left[i..].iter_mut().chain(&mut of_right[j..]).zip(first + (i + j) as u64..)
-    {
-        *slot = position;
-    }
-    [of_left, of_right]
+    let of_right = all.split_off(left.len());
+    [all, of_right]
 }

@@ -17,7 +17,7 @@ use serde_bytes::ByteBuf;
 use super::SourceColumn;
 use crate::dataflow::flatten;
 use crate::error::{Error, Result};
-use crate::time::running_max;
+use crate::time::{extent, running_max};
 
 /// The time of a tombstone that has none, until [`Rows::stamp_tombstones`] gives it one.
 pub(super) const NO_TIME: i64 = -1;
@@ -115,7 +115,7 @@ impl Rows {
 
     /// The least and greatest time.
     pub(super) fn span(&self) -> (i64, i64) {
-        self.span.unwrap_or_else(|| span(&self.times))
+        self.span.unwrap_or_else(|| extent(&self.times))
     }
 
     pub fn len(&self) -> usize {
@@ -250,18 +250,6 @@ impl<'a> Deserialize<'a> for Rows {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_bytes(&ByteBuf::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
-}
-
-/// The least and greatest of `times`, in four independent chains, since baseline x86-64 has no
-/// vector comparison of 64-bit integers.
-pub(super) fn span(times: &[i64]) -> (i64, i64) {
-    const EMPTY: (i64, i64) = (i64::MAX, i64::MIN);
-    let join = |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1));
-    let (groups, rest) = times.as_chunks::<4>();
-    let chains = groups.iter().fold([EMPTY; 4], |chains, group| {
-        std::array::from_fn(|i| join(chains[i], (group[i], group[i])))
-    });
-    chains.into_iter().chain(rest.iter().map(|&time| (time, time))).fold(EMPTY, join)
 }
 
 /// The running maximum of `times`, starting from `stream_time`.

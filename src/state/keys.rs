@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::buffer::ScalarBuffer;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Int32Type};
 use serde::{Deserialize, Serialize};
 
@@ -38,10 +38,19 @@ impl Keys {
     }
 
     pub fn decode(&mut self, codes: Vec<u64>, types: &[DataType]) -> Result<Vec<ArrayRef>> {
+        self.decode_or_null(codes, None, types)
+    }
+
+    pub fn decode_or_null(
+        &mut self,
+        codes: Vec<u64>,
+        nulls: Option<NullBuffer>,
+        types: &[DataType],
+    ) -> Result<Vec<ArrayRef>> {
         match types {
             [] => Ok(Vec::new()),
-            [data_type] if fits_a_word(data_type) => Ok(vec![from_words(codes, None, data_type)?]),
-            _ => self.interner.decode(&codes, None, types),
+            [data_type] if fits_a_word(data_type) => Ok(vec![from_words(codes, nulls, data_type)?]),
+            _ => self.interner.decode(&codes, nulls, types),
         }
     }
 

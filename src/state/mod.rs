@@ -1,6 +1,7 @@
 //! What stateful operators are built from. All of it can be saved with serde.
 
 mod deadlines;
+mod directory;
 mod encoding;
 mod interner;
 mod keys;
@@ -9,7 +10,11 @@ mod table;
 mod versions;
 
 pub(crate) use deadlines::Deadlines;
+pub(crate) use directory::{Directory, LOOKUPS, Place};
 pub(crate) use keys::{CodeMap, KeyPart, Keys, key_hashes, map_bytes};
 pub(crate) use rows::{NO_ROW, RowStore};
 pub(crate) use table::Table;
 pub(crate) use versions::Versions;
+
+/// How far ahead a loop asks the cache for state: about as many rows as one miss lasts.
+pub(crate) const ROWS_AHEAD: usize = 16;

@@ -86,6 +86,13 @@ impl RowStore {
         &self.chunks[chunk].words[at..at + self.stride]
     }
 
+    /// The row's first words.
+    #[inline]
+    pub fn header<const N: usize>(&self, id: u64) -> &[u64; N] {
+        let (chunk, at) = self.locate(id);
+        self.chunks[chunk].words[at..].first_chunk().expect("a row starts with its header")
+    }
+
     #[inline]
     pub fn row_mut(&mut self, id: u64) -> &mut [u64] {
         let (chunk, at) = self.locate(id);
@@ -179,6 +186,9 @@ impl RowStore {
 
     /// The rows' first columns, as many as there are `types`.
     pub fn gather(&mut self, ids: &[u64], types: &[DataType]) -> Result<Vec<ArrayRef>> {
+        if types.is_empty() {
+            return Ok(Vec::new());
+        }
         let absent = vec![LABEL; self.stride];
         let padded = ids.contains(&NO_ROW);
         let rows: Vec<&[u64]> =

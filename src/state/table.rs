@@ -8,7 +8,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{CodeMap, KeyPart, Keys, NO_ROW, RowStore, map_bytes};
+use super::{Directory, KeyPart, Keys, NO_ROW, Place, RowStore};
 use crate::dataflow::Batch;
 use crate::error::Result;
 
@@ -17,13 +17,13 @@ const HEADER: usize = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Table {
-    current: CodeMap<u64>,
+    current: Directory<u64>,
     rows: RowStore,
 }
 
 impl Table {
     pub fn new(columns: usize) -> Self {
-        Self { current: CodeMap::default(), rows: RowStore::new(HEADER, columns) }
+        Self { current: Directory::default(), rows: RowStore::new(HEADER, columns) }
     }
 
     /// Stores `columns` of `changes` for [`Self::set`]. Gives their ids, and [`NO_ROW`] for a
@@ -37,15 +37,45 @@ impl Table {
     /// The key's row, or [`NO_ROW`].
     #[inline]
     pub fn get(&self, code: u64) -> u64 {
-        self.current.get(&code).copied().unwrap_or(NO_ROW)
+        self.current.get(code)
     }
 
     /// Makes `id` the key's row, or deletes the key if that is [`NO_ROW`]. Returns the old row.
     #[inline]
     pub fn set(&mut self, code: u64, id: u64) -> u64 {
-        let old =
-            if id == NO_ROW { self.current.remove(&code) } else { self.current.insert(code, id) };
-        old.unwrap_or(NO_ROW)
+        self.current.set(code, id)
+    }
+
+    /// Sets each of `changed` to its row in `ids`, and gives the row of each of `wanted` as it
+    /// stood in its turn. `earlier` says how many of those come before each change.
+    pub fn look_up_amid_changes(
+        &mut self,
+        wanted: &[u64],
+        (changed, ids): (&[u64], &[u64]),
+        earlier: impl Iterator<Item = usize>,
+    ) -> Vec<u64> {
+        let current = &mut self.current;
+        let mut targets = current.places(changed);
+        for (target, &code) in targets.iter_mut().zip(changed) {
+            if *target == Place::NOWHERE {
+                *target = current.find(code);
+            }
+            if *target == Place::NOWHERE {
+                *target = current.add(code, NO_ROW);
+            }
+        }
+        let (places, mut found) = (current.places(wanted), Vec::with_capacity(wanted.len()));
+        for ((&target, &id), earlier) in targets.iter().zip(ids).zip(earlier) {
+            found.extend(places[found.len()..earlier].iter().map(|&place| current[place]));
+            current[target] = id;
+        }
+        found.extend(places[found.len()..].iter().map(|&place| current[place]));
+        for (&code, _) in changed.iter().zip(ids).filter(|&(_, &id)| id == NO_ROW) {
+            if current.get(code) == NO_ROW {
+                current.set(code, NO_ROW);
+            }
+        }
+        found
     }
 
     /// The row's ROWTIME, or −1 for [`NO_ROW`].
@@ -59,11 +89,11 @@ impl Table {
 
     /// Each key's row, in no order.
     pub fn ids(&self) -> impl Iterator<Item = u64> {
-        self.current.values().copied()
+        self.current.iter().map(|(_, id)| id)
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {
-        self.current.keys().copied()
+        self.current.codes()
     }
 
     /// Frees replaced rows and deleted keys, where `keys` serves this table alone.
@@ -84,21 +114,21 @@ impl Table {
             let (codes, times) = (word(0), word(1));
             let columns = self.rows.gather(&live, types)?;
             let first = self.rows.append(live.len(), &[&codes, &times], &columns)?;
-            self.current.extend(codes.into_iter().zip(first..));
+            codes.into_iter().zip(first..).for_each(|(code, id)| _ = self.set(code, id));
             self.rows.forget_before(oldest.end);
         }
         Ok(())
     }
 
     pub fn part(&mut self, keys: &mut KeyPart, types: &[DataType]) -> Result<Self> {
-        let mine = self.current.iter().filter(|&(&code, _)| keys.adopt(code).is_some());
-        let ids: Vec<u64> = mine.map(|(_, &id)| id).collect();
+        let mine = self.current.iter().filter(|&(code, _)| keys.adopt(code).is_some());
+        let ids: Vec<u64> = mine.map(|(_, id)| id).collect();
         let rows = self.rows.part(ids.into_iter(), keys, types)?;
         Ok(Self { current: rows.ids().map(|id| (rows.row(id)[0], id)).collect(), rows })
     }
 
     pub fn bytes(&self) -> usize {
-        map_bytes(&self.current) + self.rows.bytes()
+        self.current.bytes() + self.rows.bytes()
     }
 }
 

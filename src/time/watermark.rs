@@ -37,6 +37,22 @@ pub(crate) fn running_max(latest: &mut i64, mut times: Vec<i64>) -> Vec<i64> {
     times
 }
 
+/// The least and greatest of `times`. With none, the greatest is below every time.
+pub(crate) fn extent(times: &[i64]) -> (i64, i64) {
+    least_and_greatest(times).unwrap_or((i64::MAX, i64::MIN))
+}
+
+/// In four independent chains, since baseline x86-64 has no vector comparison of 64-bit integers.
+pub(crate) fn least_and_greatest<T: Ord + Copy>(values: &[T]) -> Option<(T, T)> {
+    let first = values.first().map(|&value| (value, value))?;
+    let join = |a: (T, T), b: (T, T)| (a.0.min(b.0), a.1.max(b.1));
+    let (groups, rest) = values.as_chunks::<4>();
+    let chains = groups.iter().fold([first; 4], |chains, group| {
+        std::array::from_fn(|i| join(chains[i], (group[i], group[i])))
+    });
+    chains.into_iter().chain(rest.iter().map(|&value| (value, value))).reduce(join)
+}
+
 /// The stream time at each row of one step, whichever shard has the row.
 ///
 /// Rows are known by their *ordinal*: their number among all that have reached the operator.

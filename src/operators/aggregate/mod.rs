@@ -6,6 +6,7 @@
 
 mod groups;
 mod panes;
+mod router;
 mod running;
 mod session;
 mod sessions;

@@ -5,27 +5,25 @@
 //! *share* panes, so that it updates one. A pane is taken out whole when its first window closes.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::groups::{Slots, take_along};
 use crate::aggregate::NO_SLOT;
-use crate::state::{CodeMap, KeyPart, map_bytes};
+use crate::state::{Directory, KeyPart, LOOKUPS};
 use crate::time::TimeWindows;
 
-/// Routes are cached by time, in this many cells of at most a sixteenth of the advance each, so
-/// that few cells hold a window's edge and rows up to eight advances late still find theirs.
-const ROUTE_CELLS: usize = 256;
-
-/// Codes below this, such as those of interned strings, are looked up by index before by hash.
-const SMALL_CODES: u64 = 1 << 16;
+/// In place of a pane: the row is late.
+pub(super) const NO_PANE: u32 = u32::MAX;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Panes {
     by_windows: BTreeMap<(i64, i64), u32>,
     panes: Vec<Pane>,
     free: Vec<u32>,
+    /// Where a late row looks for its group.
+    #[serde(skip)]
+    nowhere: Pane,
     pub slots: Slots,
     /// The largest ROWTIME in each slot.
     pub times: Vec<i64>,
@@ -34,16 +32,15 @@ pub(super) struct Panes {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Pane {
-    /// In order of arrival.
-    groups: Vec<Group>,
-    slots: CodeMap<u32>,
-    #[serde(skip)]
-    small: Vec<u32>,
+    /// Each group's slot, in order of arrival.
+    slots: Directory<u32>,
+    /// The ordinal of each group's first row.
+    arrived: Vec<u64>,
     start: i64,
     end: i64,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Group {
     pub code: u64,
     /// The ordinal of its first row.
@@ -51,69 +48,9 @@ pub(super) struct Group {
     pub slot: u32,
 }
 
-/// Where the rows of a stretch of time go, for as long as no more of their windows close.
-#[derive(Default, Clone)]
-pub(super) struct Route {
-    times: Range<i64>,
-    /// The stream time at which the next of their windows closes.
-    closes: i64,
-    /// None if the rows are late.
-    pub panes: Vec<u32>,
-    pub partly_late: bool,
-}
-
-pub(super) struct Router {
-    windows: TimeWindows,
-    grace_ms: i64,
-    share_panes: bool,
-    shift: u32,
-    cells: Box<[Route; ROUTE_CELLS]>,
-}
-
-impl Router {
-    pub fn new(windows: &TimeWindows, grace_ms: i64, share_panes: bool) -> Self {
-        let advance = windows.start(1) - windows.start(0);
-        Self {
-            windows: windows.clone(),
-            grace_ms,
-            share_panes,
-            shift: (advance / 16).max(1).ilog2(),
-            cells: Box::new(std::array::from_fn(|_| Route::default())),
-        }
-    }
-
-    #[inline]
-    pub fn route(&mut self, panes: &mut Panes, time: i64, stream_time: i64) -> &Route {
-        let cell = (time >> self.shift) as usize % ROUTE_CELLS;
-        let route = &self.cells[cell];
-        if !(route.times.contains(&time) && stream_time < route.closes) {
-            self.reroute(cell, panes, time, stream_time);
-        }
-        &self.cells[cell]
-    }
-
-    #[cold]
-    fn reroute(&mut self, cell: usize, panes: &mut Panes, time: i64, stream_time: i64) {
-        let (windows, route) = (&self.windows, &mut self.cells[cell]);
-        let own = windows.pane(time);
-        let watermark = stream_time.saturating_sub(self.grace_ms);
-        let first = if watermark <= time { own.first } else { windows.first_open(watermark) };
-        let is_late = first > own.last;
-        route.closes =
-            if is_late { i64::MAX } else { windows.end(first).saturating_add(self.grace_ms) };
-        route.partly_late = !is_late && first > own.first;
-        route.times = own.times;
-        route.panes.clear();
-        if !self.share_panes {
-            route.panes.extend((first..=own.last).map(|k| panes.open(k, k, windows)));
-        } else if !is_late {
-            route.panes.push(panes.open(first, own.last, windows));
-        }
-    }
-}
-
 impl Panes {
-    fn open(&mut self, first: i64, last: i64, windows: &TimeWindows) -> u32 {
+    /// The pane that counts towards the windows `first..=last`.
+    pub fn open(&mut self, first: i64, last: i64, windows: &TimeWindows) -> u32 {
         *self.by_windows.entry((first, last)).or_insert_with(|| {
             let index = self.free.pop().unwrap_or_else(|| {
                 self.panes.push(Pane::default());
@@ -125,48 +62,77 @@ impl Panes {
         })
     }
 
-    /// The bounds of the pane's first window.
-    #[inline]
-    pub fn bounds(&self, pane: u32) -> (i64, i64) {
-        let pane = &self.panes[pane as usize];
-        (pane.start, pane.end)
+    /// The starts and the ends of the first windows of `panes`.
+    pub fn bounds(&self, panes: &[u32]) -> (Vec<i64>, Vec<i64>) {
+        let (all, mut starts, mut ends) = (&self.panes[..], Vec::new(), Vec::new());
+        starts.reserve(panes.len());
+        ends.reserve(panes.len());
+        for panes in panes.chunks(LOOKUPS) {
+            if let Some(only) = only(panes) {
+                starts.resize(starts.len() + panes.len(), all[only as usize].start);
+                ends.resize(ends.len() + panes.len(), all[only as usize].end);
+            } else {
+                starts.extend(panes.iter().map(|&pane| all[pane as usize].start));
+                ends.extend(panes.iter().map(|&pane| all[pane as usize].end));
+            }
+        }
+        (starts, ends)
     }
 
-    /// The slot of the row's group in `pane`, whose ROWTIME now counts the row.
-    #[inline]
-    pub fn enter(&mut self, pane: u32, code: u64, time: i64, ordinal: u64) -> u32 {
-        let known = &self.panes[pane as usize];
-        let slot = match known.small.get(code as usize) {
-            Some(&slot) if slot != NO_SLOT => slot,
-            _ => match known.slots.get(&code) {
-                Some(&slot) if code >= SMALL_CODES => slot,
-                _ => self.find_or_add(pane, code, ordinal),
-            },
-        };
-        let latest = &mut self.times[slot as usize];
-        *latest = time.max(*latest);
-        slot
+    /// The slot of each row's group in its pane, or [`NO_SLOT`] if it has no pane.
+    pub fn enter(&mut self, panes: &[u32], codes: &[u64], ordinals: &[u64]) -> Vec<u32> {
+        let mut slots = vec![NO_SLOT; panes.len()];
+        for (first, slots) in (0..).step_by(LOOKUPS).zip(slots.chunks_mut(LOOKUPS)) {
+            let rows = first..first + slots.len();
+            let (panes, codes) = (&panes[rows.clone()], &codes[rows]);
+            self.look_up(panes, codes, slots);
+            if !slots.contains(&NO_SLOT) {
+                continue;
+            }
+            for (row, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| **slot == NO_SLOT) {
+                if panes[row] != NO_PANE {
+                    *slot = self.find_or_add(panes[row], codes[row], ordinals[first + row]);
+                }
+            }
+        }
+        slots
     }
 
     #[inline(never)]
+    fn look_up(&self, panes: &[u32], codes: &[u64], slots: &mut [u32]) {
+        let (all, nowhere) = (&self.panes[..], &self.nowhere);
+        let groups_of = |pane: u32| &all.get(pane as usize).unwrap_or(nowhere).slots;
+        match only(panes).map(groups_of) {
+            Some(groups) => Directory::find_all(|_| groups, codes, |_, slot| slot, slots),
+            None => Directory::find_all(|row| groups_of(panes[row]), codes, |_, slot| slot, slots),
+        }
+    }
+
+    #[inline]
     fn find_or_add(&mut self, pane: u32, code: u64, arrived: u64) -> u32 {
         let pane = &mut self.panes[pane as usize];
-        let bytes = pane.bytes();
-        let slot = *pane.slots.entry(code).or_insert_with(|| {
-            let slot = self.slots.allocate();
-            pane.groups.push(Group { code, arrived, slot });
+        let mut slot = pane.slots.get(code);
+        if slot == NO_SLOT {
+            let bytes = pane.bytes();
+            slot = self.slots.allocate();
+            pane.slots.add(code, slot);
+            pane.arrived.push(arrived);
             reset(&mut self.times, slot);
-            slot
-        });
-        // The index may cost a few times what the hash table does, and no more.
-        if code < SMALL_CODES.min(16 * (pane.groups.len() as u64 + 4)) {
-            if pane.small.len() <= code as usize {
-                pane.small.resize(code as usize + 1, NO_SLOT);
-            }
-            pane.small[code as usize] = slot;
+            self.pane_bytes += pane.bytes() - bytes;
         }
-        self.pane_bytes += pane.bytes().saturating_sub(bytes);
         slot
+    }
+
+    /// Counts rows' `times` in the ROWTIME of their `slots`, and leaves what that was after each.
+    #[inline]
+    pub fn stamp(&mut self, slots: &[u32], times: &[i64]) -> impl Iterator<Item = i64> {
+        let latest = &mut self.times[..];
+        slots.iter().zip(times).map(|(&slot, &time)| {
+            latest.get_mut(slot as usize).map_or(time, |latest| {
+                *latest = time.max(*latest);
+                *latest
+            })
+        })
     }
 
     /// A slot that belongs to no pane.
@@ -187,12 +153,12 @@ impl Panes {
         let ((_, last), index) = entry.remove_entry();
         let pane = &mut self.panes[index as usize];
         self.pane_bytes = self.pane_bytes.saturating_sub(pane.bytes());
-        let groups = std::mem::take(&mut pane.groups);
+        let mut groups = Vec::with_capacity(pane.arrived.len());
+        groups.extend(pane.groups());
         // The next window probably needs as much room; those after it can start small.
         if self.free.len() < 4 {
             pane.slots.clear();
-            pane.slots.shrink_to(2 * groups.len());
-            pane.small.clear();
+            pane.arrived.clear();
         } else {
             *pane = Pane::default();
         }
@@ -206,17 +172,18 @@ impl Panes {
         let mut part = Self::default();
         for (&windows, &index) in &self.by_windows {
             let whole = &self.panes[index as usize];
-            let adopt = |group: &Group| {
+            let adopt = |group: Group| {
                 Some(Group {
                     code: keys.adopt(group.code)?,
                     slot: take_along(slots, group.slot),
-                    ..*group
+                    ..group
                 })
             };
-            let groups: Vec<Group> = whole.groups.iter().filter_map(adopt).collect();
+            let groups: Vec<Group> = whole.groups().filter_map(adopt).collect();
             let slots = groups.iter().map(|group| (group.code, group.slot)).collect();
-            let pane = Pane { groups, slots, small: Vec::new(), ..*whole };
-            if !pane.groups.is_empty() {
+            let arrived = groups.iter().map(|group| group.arrived).collect();
+            let pane = Pane { slots, arrived, ..*whole };
+            if !groups.is_empty() {
                 part.pane_bytes += pane.bytes();
                 part.by_windows.insert(windows, part.panes.len() as u32);
                 part.panes.push(pane);
@@ -232,11 +199,11 @@ impl Panes {
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {
-        self.panes.iter().flat_map(|pane| &pane.groups).map(|group| group.code)
+        self.panes.iter().flat_map(|pane| pane.slots.codes())
     }
 
     pub fn bytes(&self) -> usize {
-        let per_pane = size_of::<Pane>() + 32;
+        let per_pane = size_of::<Pane>() + 96;
         self.pane_bytes
             + self.panes.len() * per_pane
             + self.times.capacity() * 8
@@ -245,11 +212,20 @@ impl Panes {
 }
 
 impl Pane {
-    fn bytes(&self) -> usize {
-        self.groups.capacity() * size_of::<Group>()
-            + map_bytes(&self.slots)
-            + self.small.capacity() * 4
+    fn groups(&self) -> impl Iterator<Item = Group> {
+        let groups = self.slots.iter().zip(&self.arrived);
+        groups.map(|((code, slot), &arrived)| Group { code, arrived, slot })
     }
+
+    fn bytes(&self) -> usize {
+        self.slots.bytes() + self.arrived.capacity() * 8
+    }
+}
+
+/// The pane that all of `panes` are, as they usually are.
+fn only(panes: &[u32]) -> Option<u32> {
+    let first = *panes.first()?;
+    (panes.iter().fold(0, |differences, pane| differences | (pane ^ first)) == 0).then_some(first)
 }
 
 fn reset(times: &mut Vec<i64>, slot: u32) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::datatypes::{DataType, SchemaRef};
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::groups::Groups;
@@ -17,7 +18,7 @@ use crate::dataflow::{
 };
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
-use crate::state::Keys;
+use crate::state::{Keys, ROWS_AHEAD};
 use crate::time::{Millis, Watermark};
 
 /// With a gap of 5, rows at 10 and 20 make two sessions, and a row at 15 merges them. EMIT CHANGES
@@ -99,8 +100,12 @@ impl SessionShard {
         let (open_for, kept_for) = (self.operator.open_for(), self.operator.kept_for());
         let gap = self.operator.gap_ms;
         let mut actions = Vec::with_capacity(rows.len() * if CHANGES { 3 } else { 1 } + 64);
-        let arrivals = rows.times.iter().zip(&rows.positions).zip(codes);
-        for (row, ((&time, &arrived), &code)) in arrivals.enumerate() {
+        let places = sessions.places(codes);
+        let arrivals = izip!(&rows.times, &rows.positions, codes, &places);
+        for (row, (&time, &arrived, &code, &place)) in arrivals.enumerate() {
+            if let Some(&later) = places.get(row + ROWS_AHEAD) {
+                sessions.expect(later);
+            }
             let now = clock.at(arrived);
             let (closed_before, expired_before) = (now - open_for, now - kept_for);
             let alone = Session { start: time, end: time, code, arrived };
@@ -119,7 +124,7 @@ impl SessionShard {
                 }
             };
             let horizon = Horizon { gap, closed_before, expired_before };
-            let Some(slot) = sessions.place(alone, horizon, absorb) else {
+            let Some(slot) = sessions.place(alone, place, horizon, absorb) else {
                 self.context.ledger.drop_row(Reason::Late, self.step.position(arrived), || {
                     format!("ROWTIME {time}: it touches no open session at stream time {now}")
                 });

@@ -6,16 +6,18 @@
 
 use std::collections::VecDeque;
 
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use super::groups::Slots;
-use crate::state::{CodeMap, Deadlines, KeyPart, map_bytes};
+use crate::aggregate::NO_SLOT;
+use crate::state::{CodeMap, Deadlines, Directory, KeyPart, Place, map_bytes};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Sessions {
     /// By slot.
     sessions: Vec<Session>,
-    newest: CodeMap<u32>,
+    newest: Directory<u32>,
     /// The others, for the keys that have several.
     older: CodeMap<VecDeque<u32>>,
     ends: Deadlines,
@@ -51,6 +53,17 @@ impl Sessions {
         self.sessions[slot as usize]
     }
 
+    /// Where each key's newest session is noted. That holds until a session is removed.
+    pub fn places(&self, codes: &[u64]) -> Vec<Place> {
+        self.newest.places(codes)
+    }
+
+    /// Has the cache fetch the session that a later row probably extends.
+    #[inline]
+    pub fn expect(&self, place: Place) {
+        prefetch_index(&self.sessions, self.newest[place] as usize);
+    }
+
     /// Puts `row`, a session of one instant, into its key's sessions, and returns the slot of the
     /// session that holds it, or `None` if it is late. `absorb` is called with each session that
     /// the row touches, as it was, in order. All but the first of their slots are then free.
@@ -58,18 +71,22 @@ impl Sessions {
     pub fn place(
         &mut self,
         row: Session,
+        mut place: Place,
         horizon: Horizon,
         mut absorb: impl FnMut(u32, Session),
     ) -> Option<u32> {
         let time = row.end;
-        let Some(newest) = self.newest.get_mut(&row.code) else {
+        if place == Place::NOWHERE {
+            place = self.newest.find(row.code);
+        }
+        let slot = self.newest[place];
+        let Some(session) = self.sessions.get_mut(slot as usize) else {
             return (time >= horizon.closed_before).then(|| {
                 let slot = self.open(row);
-                self.newest.insert(row.code, slot);
+                self.newest.add(row.code, slot);
                 slot
             });
         };
-        let (slot, session) = (*newest, &mut self.sessions[*newest as usize]);
         let touches = time - horizon.gap <= session.end;
         if touches && time >= session.start && session.end >= horizon.closed_before {
             absorb(slot, *session);
@@ -77,11 +94,11 @@ impl Sessions {
             return Some(slot);
         }
         if touches || time < horizon.closed_before {
-            return self.place_anywhere(row, horizon, &mut absorb);
+            return self.place_anywhere(row, place, horizon, &mut absorb);
         }
         self.older.entry(row.code).or_default().push_back(slot);
         let slot = self.open(row);
-        self.newest.insert(row.code, slot);
+        self.newest[place] = slot;
         Some(slot)
     }
 
@@ -89,11 +106,12 @@ impl Sessions {
     fn place_anywhere(
         &mut self,
         row: Session,
+        place: Place,
         horizon: Horizon,
         absorb: &mut dyn FnMut(u32, Session),
     ) -> Option<u32> {
         let mut list = self.older.remove(&row.code).unwrap_or_default();
-        list.extend(self.newest.get(&row.code));
+        list.push_back(self.newest[place]);
         let earliest_end = (row.end - horizon.gap).max(horizon.expired_before);
         let first = list.partition_point(|&slot| self.get(slot).end < earliest_end);
         let reach = row.end.saturating_add(horizon.gap);
@@ -110,7 +128,9 @@ impl Sessions {
             self.sessions[list[first] as usize] = merged;
             list[first]
         });
-        self.newest.extend(list.pop_back().map(|newest| (row.code, newest)));
+        if let Some(newest) = list.pop_back() {
+            self.newest[place] = newest;
+        }
         if !list.is_empty() {
             self.older.insert(row.code, list);
         }
@@ -154,18 +174,19 @@ impl Sessions {
         match self.older.get_mut(&code) {
             Some(older) if older.len() > 1 => drop(older.pop_front()),
             Some(_) => drop(self.older.remove(&code)),
-            None => drop(self.newest.remove(&code)),
+            None => _ = self.newest.set(code, NO_SLOT),
         }
     }
 
     pub fn part(&self, keys: &mut KeyPart, slots: &mut Vec<u32>) -> Self {
         let mut part = Self::default();
-        for (old_code, &newest) in &self.newest {
-            let Some(code) = keys.adopt(*old_code) else { continue };
-            for &slot in self.older.get(old_code).into_iter().flatten().chain([&newest]) {
+        for (old_code, newest) in self.newest.iter() {
+            let Some(code) = keys.adopt(old_code) else { continue };
+            for &slot in self.older.get(&old_code).into_iter().flatten().chain([&newest]) {
                 slots.push(slot);
                 let slot = part.open(Session { code, ..self.get(slot) });
-                if let Some(older) = part.newest.insert(code, slot) {
+                let older = part.newest.set(code, slot);
+                if older != NO_SLOT {
                     part.older.entry(code).or_default().push_back(older);
                 }
             }
@@ -174,12 +195,12 @@ impl Sessions {
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {
-        self.newest.keys().copied()
+        self.newest.codes()
     }
 
     pub fn bytes(&self) -> usize {
         self.sessions.capacity() * (size_of::<Session>() + 4)
-            + map_bytes(&self.newest)
+            + self.newest.bytes()
             + map_bytes(&self.older)
             + self.ends.bytes()
             + self.slots.bytes()

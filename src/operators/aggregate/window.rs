@@ -9,11 +9,11 @@ use arrow::datatypes::{DataType, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::groups::Groups;
-use super::panes::{Group, Panes, Router};
+use super::panes::{Group, NO_PANE, Panes};
+use super::router::{Routed, Router};
 use super::slider::{Member, Merges, Slider};
 use super::ticks::Ticks;
 use super::{Emit, Grouping, StreamTime, bounds};
-use crate::aggregate::NO_SLOT;
 use crate::dataflow::{
     AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime, snapshot,
 };
@@ -25,8 +25,8 @@ use crate::time::{Millis, TimeWindows, Watermark};
 /// `SELECT k, COUNT(*) FROM s WINDOW TUMBLING (SIZE 10 SECONDS, GRACE PERIOD 2 SECONDS) GROUP BY k`
 /// keeps a group for each key of `[0s, 10s)` until stream time reaches 12s, then forgets them all.
 ///
-/// A step is one pass that finds each row's slot, one loop for each aggregate, and then the closing
-/// of windows. Closing can wait until then, since a row after a window's close is routed past it.
+/// A step finds each row's pane and then its slot, runs one loop for each aggregate, and closes
+/// windows. Closing can wait until then, since a row after a window's close is routed past it.
 #[derive(Debug)]
 pub(crate) struct WindowAggregate {
     pub grouping: Grouping,
@@ -40,6 +40,11 @@ impl WindowAggregate {
     /// The stream time at which `window` closes.
     pub(super) fn close_time(&self, window: i64) -> i64 {
         self.windows.end(window).saturating_add(self.grace_ms)
+    }
+
+    /// The most panes that a row goes to.
+    fn fan_out(&self) -> usize {
+        if self.shares_panes() { 1 } else { self.windows.overlap() }
     }
 
     fn shares_panes(&self) -> bool {
@@ -81,65 +86,43 @@ struct Closing {
 }
 
 impl WindowShard {
-    /// Adds rows that each go to one pane at most, for windows that give nothing until they close.
-    fn add(&mut self, rows: &Batch, codes: &[u64]) -> Result<()> {
-        let (panes, router, clock) = (&mut self.state.panes, &mut self.router, &self.step.clock);
-        let (mut late, mut partly_late) = (0, 0);
-        let slot = |((&time, &ordinal), &code): ((&i64, &u64), &u64)| {
-            let route = router.route(panes, time, clock.at(ordinal));
-            partly_late += usize::from(route.partly_late);
-            match route.panes.first() {
-                Some(&pane) => panes.enter(pane, code, time, ordinal),
-                None => {
-                    late += 1;
-                    NO_SLOT
-                }
-            }
+    /// Adds each row to each of its open panes, and gives the changes if they are wanted.
+    fn add(&mut self, rows: &Batch, codes: &[u64]) -> Result<Option<Batch>> {
+        let (operator, clock) = (&self.operator, &self.step.clock);
+        let Routed { mut panes, rows: mut sources, late, partly_late } = match operator.fan_out() {
+            1 => self.router.to_one(&mut self.state.panes, rows, clock),
+            _ => self.router.to_each(&mut self.state.panes, rows, clock),
         };
-        let slots: Vec<u32> = rows.times.iter().zip(&rows.positions).zip(codes).map(slot).collect();
         self.context.ledger.partly_late.add(partly_late);
-        let late_rows = (0..slots.len()).filter(|&row| slots[row] == NO_SLOT).take(late);
-        late_rows.for_each(|row| self.drop_late(rows, row));
-        self.groups.cover(&self.state.panes.slots);
-        self.groups.add(&slots, rows)
-    }
+        late.iter().for_each(|&row| self.drop_late(rows, row as usize));
+        if operator.emit == Emit::Changes && sources.is_none() && !late.is_empty() {
+            let on_time = (0..).zip(&panes).filter(|(_, pane)| **pane != NO_PANE);
+            sources = Some(on_time.map(|(row, _)| row).collect());
+            panes.retain(|&pane| pane != NO_PANE);
+        }
+        let taken: (Vec<u64>, Batch);
+        let (codes, rows) = match sources {
+            Some(sources) => {
+                taken =
+                    (sources.iter().map(|&row| codes[row as usize]).collect(), rows.take(sources)?);
+                (&taken.0[..], &taken.1)
+            }
+            None => (codes, rows),
+        };
 
-    /// Adds each row to each of its open windows, and gives the changes if they are wanted.
-    fn add_to_each_window(&mut self, rows: &Batch, codes: &[u64]) -> Result<Option<Batch>> {
-        let capacity = rows.len() * self.operator.windows.overlap();
-        let (mut sources, mut slots) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
-        let [mut times, mut starts, mut ends] = [(); 3].map(|()| Vec::with_capacity(capacity));
-        let (mut late, mut partly_late) = (Vec::new(), 0);
-        let (panes, clock) = (&mut self.state.panes, &self.step.clock);
-        let arrivals = rows.times.iter().zip(&rows.positions).zip(codes);
-        for (row, ((&time, &ordinal), &code)) in arrivals.enumerate() {
-            let route = self.router.route(panes, time, clock.at(ordinal));
-            partly_late += usize::from(route.partly_late);
-            if route.panes.is_empty() {
-                late.push(row);
-            }
-            for &pane in &route.panes {
-                let slot = panes.enter(pane, code, time, ordinal);
-                let (start, end) = panes.bounds(pane);
-                sources.push(row as u32);
-                slots.push(slot);
-                times.push(panes.times[slot as usize]);
-                starts.push(start);
-                ends.push(end);
-            }
-        }
-        self.context.ledger.partly_late.add(partly_late);
-        late.iter().for_each(|&row| self.drop_late(rows, row));
-        let one_each = late.is_empty() && sources.len() == rows.len();
-        let rows = if one_each { rows.clone() } else { rows.take(sources)? };
+        let slots = self.state.panes.enter(&panes, codes, &rows.positions);
         self.groups.cover(&self.state.panes.slots);
-        if self.operator.emit != Emit::Changes {
-            return self.groups.add(&slots, &rows).map(|()| None);
+        let times = self.state.panes.stamp(&slots, &rows.times);
+        if operator.emit != Emit::Changes {
+            times.for_each(drop);
+            return self.groups.add(&slots, rows).map(|()| None);
         }
-        let mut columns = rows.select(&self.operator.grouping.keys);
-        columns.extend(self.groups.add_and_emit(&slots, &rows)?);
+        let times = times.collect::<Vec<_>>().into();
+        let (starts, ends) = self.state.panes.bounds(&panes);
+        let mut columns = rows.select(&operator.grouping.keys);
+        columns.extend(self.groups.add_and_emit(&slots, rows)?);
         columns.extend(bounds(starts, ends));
-        Ok(Some(Batch { columns, times: times.into(), positions: rows.positions, deleted: None }))
+        Ok(Some(Batch { columns, times, positions: rows.positions.clone(), deleted: None }))
     }
 
     fn drop_late(&self, rows: &Batch, row: usize) {
@@ -175,6 +158,7 @@ impl WindowShard {
             let room = self.context.batch_size - closed.codes.len();
             let bounds =
                 (operator.windows.start(closing.window), operator.windows.end(closing.window));
+            closed.reserve(room.min(closing.remaining.len()));
             for at in closing.remaining.by_ref().take(room) {
                 let member = match closing.groups.get(at) {
                     Some(&Group { code, arrived, slot }) => {
@@ -230,6 +214,15 @@ struct Closed {
 }
 
 impl Closed {
+    fn reserve(&mut self, rows: usize) {
+        for times in [&mut self.starts, &mut self.ends, &mut self.times] {
+            times.reserve(rows);
+        }
+        self.codes.reserve(rows);
+        self.triggers.reserve(rows);
+        self.ranks.reserve(rows);
+    }
+
     #[inline]
     fn push(&mut self, member: Member, window: i64, (start, end): (i64, i64), trigger: u64) {
         self.codes.push(member.code);
@@ -250,10 +243,6 @@ impl Shard for WindowShard {
         let rows = inputs.remove(0);
         let codes = keys.encode(&rows.select(&self.operator.grouping.keys), rows.len())?;
         self.step = step;
-        let one_pane = self.operator.windows.is_tumbling() || self.operator.shares_panes();
-        if one_pane && self.operator.emit != Emit::Changes {
-            return self.add(&rows, &codes);
-        }
         self.input = Some((rows, codes));
         Ok(())
     }
@@ -265,10 +254,10 @@ impl Shard for WindowShard {
 
     fn pull(&mut self) -> Result<Option<Ranked>> {
         while let Some((rows, codes)) = self.input.take() {
-            let most = self.context.batch_size.div_ceil(self.operator.windows.overlap());
+            let most = self.context.batch_size.div_ceil(self.operator.fan_out());
             let (now, rest) = (most.min(rows.len()), rows.len().saturating_sub(most));
             self.input = (rest > 0).then(|| (rows.slice(now, rest), codes.slice(now, rest)));
-            if let Some(changes) = self.add_to_each_window(&rows.slice(0, now), &codes[..now])? {
+            if let Some(changes) = self.add(&rows.slice(0, now), &codes[..now])? {
                 return Ok(Some(changes.into()));
             }
         }

@@ -12,18 +12,20 @@
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
-use std::ops::RangeInclusive;
+use std::hint::select_unpredictable;
 
 use arrow::array::ArrayRef;
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use foldhash::fast::RandomState;
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use super::{LEFT, RIGHT};
 use crate::error::Result;
 use crate::operators::keyed::Turn;
-use crate::state::{KeyPart, RowStore};
+use crate::state::{KeyPart, NO_ROW, ROWS_AHEAD, RowStore};
+use crate::time::extent;
 
 /// The words of a row's header.
 const CODE: usize = 0;
@@ -64,6 +66,9 @@ pub(super) struct Side {
     pub rows: RowStore,
     base: u64,
     latest: i64,
+    /// No row of the current step has a partner before this id.
+    #[serde(skip)]
+    floor: u64,
     /// Now and then, a row's id and the largest time before it.
     marks: VecDeque<(u64, i64)>,
 }
@@ -71,7 +76,7 @@ pub(super) struct Side {
 /// One side's rows of a step.
 pub(super) struct Incoming<'a> {
     pub codes: &'a [u64],
-    pub times: &'a [i64],
+    pub times: &'a ScalarBuffer<i64>,
     /// Given for a side whose rows wait to be padded.
     pub ordinals: Option<&'a [u64]>,
     /// The earliest time of each row's partners.
@@ -90,6 +95,14 @@ pub(super) struct Probe {
     head: u32,
 }
 
+/// A row in a chain.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    side: &'a Side,
+    pub id: u64,
+    header: &'a [u64; 3],
+}
+
 /// The indices into the heads that one row writes and reads.
 #[derive(Clone, Copy)]
 struct Buckets {
@@ -103,6 +116,7 @@ impl Buffers {
             rows: RowStore::new(ORDINAL + usize::from(waits[side]), columns[side]),
             base: 0,
             latest: -1,
+            floor: 0,
             marks: VecDeque::new(),
         };
         let shift = (span_ms as u64 + 1).next_power_of_two().ilog2();
@@ -121,16 +135,20 @@ impl Buffers {
         let buckets = [LEFT, RIGHT].map(|side| self.buckets(side, &incoming[side]));
         let first = self.sides.each_ref().map(|side| side.head_of(side.rows.ids().end));
         let floors = [LEFT, RIGHT].map(|side| {
-            let earliest = incoming[side].earliest.iter().copied().min().unwrap_or(0);
-            self.sides[1 - side].first_head_reaching(earliest)
+            let earliest = extent(incoming[side].earliest).0;
+            let other = &mut self.sides[1 - side];
+            other.floor = other.first_reaching(earliest);
+            other.head_of(other.floor)
         });
         let mut previous = buckets.each_ref().map(|buckets| vec![0; buckets.len()]);
         let mut probes = vec![Probe { turn: Turn::new(LEFT, 0), head: 0 }; 2 * order.len() + 1];
         let (heads, mut count) = (&mut self.heads[..], 0);
-        // No branch here depends on what is read, so the cache misses overlap.
         for &turn in order {
             let (side, row) = (turn.side(), turn.row());
             let Buckets { own, partners } = buckets[side][row];
+            if let Some(later) = buckets[side].get(row + ROWS_AHEAD) {
+                later.partners.into_iter().for_each(|at| prefetch_index(&*heads, at as usize));
+            }
             for head in partners.map(|bucket| heads[bucket as usize]) {
                 probes[count] = Probe { turn, head };
                 count += usize::from(head >= floors[side]);
@@ -142,13 +160,6 @@ impl Buffers {
         for side in [LEFT, RIGHT] {
             self.sides[side].append(&incoming[side], &previous[side], first[side])?;
         }
-        // Fetch every chain's first row together, rather than one by one behind a branch.
-        let fetch = |probe: &Probe| {
-            let other = &self.sides[1 - probe.turn.side()];
-            let row = other.rows.row(other.id_of(probe.head));
-            row[0] ^ row[row.len() - 1]
-        };
-        std::hint::black_box(probes.iter().map(fetch).fold(0, u64::wrapping_add));
         Ok(probes)
     }
 
@@ -164,7 +175,7 @@ impl Buffers {
             let hash = self.hasher.hash_one(code);
             let first = self.bucket(hash, earliest, 1 - side);
             let last = self.bucket(hash, time.saturating_add(rows.reach), 1 - side);
-            let partners = [first, if last == first { never_written } else { last }];
+            let partners = [first, select_unpredictable(last == first, never_written, last)];
             Buckets { own: self.bucket(hash, time, side), partners }
         };
         let mut buckets: Vec<_> =
@@ -207,35 +218,16 @@ impl Buffers {
         }
     }
 
-    /// Adds the time and id of each row in the probe's chain that has this key and a time in range.
+    /// The first row of the probe's chain.
     #[inline]
-    pub fn walk(
-        &self,
-        probe: Probe,
-        code: u64,
-        times: RangeInclusive<i64>,
-        found: &mut Vec<(i64, u64)>,
-    ) {
+    pub fn start(&self, probe: Probe) -> Cursor<'_> {
         let side = &self.sides[1 - probe.turn.side()];
-        let (mut id, oldest) = (side.id_of(probe.head), side.rows.ids().start);
-        loop {
-            let &[row_code, time, link, ..] = side.rows.row(id) else { return };
-            if row_code == code && times.contains(&(time as i64)) {
-                found.push((time as i64, id));
-            }
-            let (back, lag) = (link & u64::from(u32::MAX), link >> 32 & MOST_LAG);
-            // No row before this one is later than its time plus its lag.
-            let too_old = lag < MOST_LAG && time + lag < *times.start() as u64;
-            if too_old || back.wrapping_sub(1) >= id - oldest {
-                return;
-            }
-            id -= back;
-        }
+        Cursor::at(side, side.id_of(probe.head))
     }
 
     /// The rows of some keys, in their order. They are chained anew when the part is next used.
-    pub fn part(&mut self, keys: &mut KeyPart, types: &[Vec<DataType>; 2]) -> Result<Self> {
-        let [left, right] = [LEFT, RIGHT].map(|side| self.sides[side].part(keys, &types[side]));
+    pub fn part(&mut self, keys: &mut KeyPart, types: [&[DataType]; 2]) -> Result<Self> {
+        let [left, right] = [LEFT, RIGHT].map(|side| self.sides[side].part(keys, types[side]));
         let (sides, hasher) = ([left?, right?], RandomState::default());
         Ok(Self { sides, shift: self.shift, heads: Vec::new(), hasher })
     }
@@ -250,8 +242,47 @@ impl Buffers {
     }
 }
 
+impl<'a> Cursor<'a> {
+    #[inline]
+    fn at(side: &'a Side, id: u64) -> Self {
+        let header = side.rows.header(id);
+        prefetch_index(header, CODE);
+        prefetch_index(header, LINK);
+        Self { side, id, header }
+    }
+
+    #[inline]
+    pub fn code(&self) -> u64 {
+        self.header[CODE]
+    }
+
+    #[inline]
+    pub fn time(&self) -> i64 {
+        self.header[TIME] as i64
+    }
+
+    /// Whether the chain goes on, to rows that may be at `earliest` or later.
+    #[inline]
+    pub fn goes_on(&self, earliest: i64) -> bool {
+        let lag = self.header[LINK] >> 32 & MOST_LAG;
+        // No row before this one is later than its time plus its lag.
+        let is_recent = (lag == MOST_LAG) | (self.header[TIME] + lag >= earliest as u64);
+        is_recent & (self.rows_back().wrapping_sub(1) < self.id - self.side.floor)
+    }
+
+    /// The chain's next row, which the cache starts to fetch.
+    #[inline]
+    pub fn next(&self) -> Self {
+        Self::at(self.side, self.id - self.rows_back())
+    }
+
+    fn rows_back(&self) -> u64 {
+        self.header[LINK] & u64::from(u32::MAX)
+    }
+}
+
 fn rows_back(head: u32, previous: u32) -> u64 {
-    if previous == 0 { 0 } else { u64::from(head - previous) }
+    select_unpredictable(previous == 0, 0, head - previous).into()
 }
 
 impl Side {
@@ -270,10 +301,6 @@ impl Side {
         marked.max(self.rows.ids().start)
     }
 
-    fn first_head_reaching(&self, time: i64) -> u32 {
-        self.head_of(self.first_reaching(time))
-    }
-
     fn append(&mut self, rows: &Incoming, previous: &[u32], first_head: u32) -> Result<()> {
         let unmatched = if rows.is_outer { UNMATCHED } else { 0 };
         let mut latest = self.latest;
@@ -286,7 +313,7 @@ impl Side {
             rows_back(first_head + row as u32, previous) | lag << 32 | unmatched
         };
         let links: Vec<u64> = rows.times.iter().zip(previous).enumerate().map(link).collect();
-        let times: Vec<u64> = rows.times.iter().map(|&time| time as u64).collect();
+        let times = ScalarBuffer::<u64>::from(rows.times.inner().clone());
         let header: Vec<_> =
             [rows.codes, &times, &links].into_iter().chain(rows.ordinals).collect();
         self.rows.append(links.len(), &header, &rows.columns)?;
@@ -301,7 +328,7 @@ impl Side {
     fn part(&mut self, keys: &mut KeyPart, types: &[DataType]) -> Result<Self> {
         let linked = self.rows.ids().filter(|&id| self.rows.row(id)[LINK] & UNLINKED == 0);
         let rows = self.rows.part(linked.collect::<Vec<_>>().into_iter(), keys, types)?;
-        let mut part = Self { rows, base: 0, latest: -1, marks: VecDeque::new() };
+        let mut part = Self { rows, base: 0, latest: -1, floor: 0, marks: VecDeque::new() };
         for id in part.rows.ids() {
             if id % MARK_ROWS == 0 {
                 part.marks.push_back((id, part.latest));
@@ -322,6 +349,19 @@ impl Side {
         self.rows.forget_before(needed);
         while self.marks.pop_front_if(|(marked, _)| *marked < needed).is_some() {}
         self.rows.ids().start
+    }
+
+    /// The keys' codes of the rows `ids`, and which of those rows have a key.
+    pub fn codes(&self, ids: &[u64]) -> (Vec<u64>, Option<NullBuffer>) {
+        let header = |id: u64| if id == NO_ROW { &[0, 0, UNLINKED] } else { self.rows.header(id) };
+        let mut flags = 0;
+        let code = |&id: &u64| {
+            flags |= header(id)[LINK];
+            header(id)[CODE]
+        };
+        let codes = ids.iter().map(code).collect();
+        let has_key = ids.iter().map(|&id| header(id)[LINK] & UNLINKED == 0);
+        (codes, (flags & UNLINKED != 0).then(|| has_key.collect()))
     }
 
     pub fn time(&self, id: u64) -> i64 {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, Int64Array};
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::SchemaRef;
 
 use super::interval_shard::IntervalShard;
@@ -12,7 +12,7 @@ use super::{Join, JoinKind, LEFT, RIGHT};
 use crate::dataflow::{Core, Ledger, Operator, Reason, Runtime};
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Shard, null_keys};
-use crate::time::{Millis, Watermark, running_max};
+use crate::time::{Millis, Watermark, extent, running_max};
 
 /// Rows with equal keys match if `left − before ≤ right ≤ left + after`.
 ///
@@ -39,6 +39,16 @@ pub(crate) enum Padding {
     AfterGrace,
 }
 
+/// What one side stores of a step.
+struct Stored {
+    /// Each row's time, or −1 if it has no key and is not stored.
+    times: ScalarBuffer<i64>,
+    all: bool,
+    /// The side's largest time, before the step and after it.
+    latest_before: i64,
+    latest: i64,
+}
+
 impl IntervalJoin {
     /// How far after a row of `side` its partners may be.
     pub(super) fn reach(&self, side: usize) -> i64 {
@@ -63,20 +73,22 @@ impl IntervalJoin {
         latest.saturating_sub(self.retention()).saturating_add(1)
     }
 
-    /// The earliest time at which each row of `side` can see a partner, given the largest time
-    /// that the other side had stored at each ordinal. Counts the rows that lose by that.
-    fn earliest_partners(&self, side: usize, arrivals: &Arrivals, stored: &[i64]) -> Int64Array {
-        let rows = &arrivals.inputs[side];
-        let wanted = |time: i64| (time - self.reach(1 - side)).max(0);
-        let visible = |ordinal: u64| self.visible_from(stored[(ordinal - arrivals.first) as usize]);
-        let oldest = rows.times.iter().copied().min().unwrap_or(i64::MAX);
-        if rows.positions.last().is_none_or(|&last| visible(last) <= wanted(oldest)) {
-            return Int64Array::from_iter_values(rows.times.iter().map(|&time| wanted(time)));
-        }
+    /// The earliest time at which each row of `side` can see a partner. Counts the rows that lose
+    /// by that. The `other` side is looked into only for a row that it may have left behind.
+    fn earliest_partners(&self, side: usize, arrivals: &Arrivals, other: &Stored) -> Int64Array {
+        let (rows, reach) = (&arrivals.inputs[side], self.reach(1 - side));
+        let mut earliest: Vec<i64> = rows.times.iter().map(|&time| (time - reach).max(0)).collect();
+        let horizon = self.visible_from(other.latest);
         let no_key = null_keys(rows, &self.join.sides[side].keys);
-        let earliest = |(row, (&time, &ordinal)): (usize, (&i64, &u64))| {
-            let visible = visible(ordinal);
-            if visible > wanted(time) && no_key.as_ref().is_none_or(|keys| keys.is_valid(row)) {
+        let mut others = arrivals.inputs[1 - side].positions.iter().zip(&other.times).peekable();
+        let mut latest = other.latest_before;
+        for (row, wanted) in earliest.iter_mut().enumerate().filter(|(_, it)| **it < horizon) {
+            let (time, ordinal) = (rows.times[row], rows.positions[row]);
+            while let Some((_, &stored)) = others.next_if(|&(&other, _)| other < ordinal) {
+                latest = latest.max(stored);
+            }
+            let visible = self.visible_from(latest);
+            if visible > *wanted && no_key.as_ref().is_none_or(|keys| keys.is_valid(row)) {
                 if visible > time.saturating_add(self.reach(side)) {
                     let detail =
                         || format!("ROWTIME {time}: partners before {visible} had expired");
@@ -85,23 +97,21 @@ impl IntervalJoin {
                     arrivals.ledger.partly_late.add(1);
                 }
             }
-            visible.max(wanted(time))
-        };
-        Int64Array::from_iter_values(
-            rows.times.iter().zip(&rows.positions).enumerate().map(earliest),
-        )
+            *wanted = visible.max(*wanted);
+        }
+        earliest.into()
     }
 
-    /// By ordinal, the times of the rows that `side` stores, and −1 for all other rows.
-    fn stored_times(&self, side: usize, arrivals: &Arrivals) -> Vec<i64> {
+    fn stored(&self, side: usize, arrivals: &Arrivals, latest_before: i64) -> Stored {
         let rows = &arrivals.inputs[side];
-        let at = |row: usize| (rows.positions[row] - arrivals.first) as usize;
-        let mut times = vec![-1; arrivals.positions.len()];
-        (0..rows.len()).for_each(|row| times[at(row)] = rows.times[row]);
-        if let Some(nulls) = null_keys(rows, &self.join.sides[side].keys) {
-            (!nulls.inner()).set_indices().for_each(|row| times[at(row)] = -1);
-        }
-        times
+        let times = match null_keys(rows, &self.join.sides[side].keys) {
+            Some(keys) => {
+                keys.iter().zip(&rows.times).map(|(is, &t)| if is { t } else { -1 }).collect()
+            }
+            None => rows.times.clone(),
+        };
+        let (least, greatest) = extent(&times);
+        Stored { times, all: least >= 0, latest_before, latest: latest_before.max(greatest) }
     }
 
     /// The rows of an outer `side` that cannot wait for a partner.
@@ -133,19 +143,18 @@ impl Keyed for IntervalJoin {
     /// pads at once. The clock is the one that releases padded rows: only a stored row that is at
     /// the front of stream time moves it.
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
-        let is_outer = self.join.kind != JoinKind::Inner;
+        let (is_outer, before) = (self.join.kind != JoinKind::Inner, watermark.stream_time);
         let stream_time = if is_outer { watermark.stamp(arrivals.times()) } else { Vec::new() };
-        let all_times = arrivals.inputs.iter().filter_map(|rows| rows.times.iter().copied().max());
-        watermark.stream_time = all_times.fold(watermark.stream_time, i64::max);
+        let all_times = [LEFT, RIGHT].map(|side| arrivals.inputs[side].times.clone());
         for side in [LEFT, RIGHT] {
             self.join.admit_stream(side, arrivals)?;
         }
-        let [left, right] = [LEFT, RIGHT].map(|side| self.stored_times(side, arrivals));
-        let releasing = stream_time.iter().zip(&left).zip(&right);
-        let releasing = releasing.map(|((&now, &l), &r)| if l.max(r) == now { now } else { -1 });
-        let clock = running_max(&mut watermark.released, releasing.collect());
-        let [left_max, right_max] = &mut watermark.sides;
-        let stored = [running_max(left_max, left), running_max(right_max, right)];
+        let stored = [LEFT, RIGHT].map(|side| self.stored(side, arrivals, watermark.sides[side]));
+        let admitted = stored.iter().map(|side| side.times.len()).sum::<usize>();
+        let all_stored = admitted == arrivals.positions.len() && stored.iter().all(|side| side.all);
+        watermark.sides = stored.each_ref().map(|side| side.latest);
+        let latest = if all_stored { watermark.sides } else { all_times.map(|all| extent(&all).1) };
+        watermark.stream_time = latest.into_iter().fold(watermark.stream_time, i64::max);
         for side in [LEFT, RIGHT] {
             let earliest = self.earliest_partners(side, arrivals, &stored[1 - side]);
             arrivals.inputs[side].columns.push(Arc::new(earliest));
@@ -154,7 +163,18 @@ impl Keyed for IntervalJoin {
                 arrivals.inputs[side].columns.push(Arc::new(at_once));
             }
         }
-        Ok(clock)
+        if !is_outer || (all_stored && watermark.released == before) {
+            watermark.released = stream_time.last().copied().unwrap_or(watermark.released);
+            return Ok(stream_time);
+        }
+        let mut releasing = vec![-1; stream_time.len()];
+        for (rows, stored) in arrivals.inputs.iter().zip(&stored) {
+            for (ordinal, &time) in rows.positions.iter().zip(&stored.times) {
+                let at = (ordinal - arrivals.first) as usize;
+                releasing[at] = if time == stream_time[at] { time } else { -1 };
+            }
+        }
+        Ok(running_max(&mut watermark.released, releasing))
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {

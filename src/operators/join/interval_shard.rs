@@ -3,29 +3,33 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::AsArray;
-use arrow::buffer::ScalarBuffer;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Int64Type};
 use serde::{Deserialize, Serialize};
 
-use super::buffer::{Buffers, Incoming, Probe};
+use super::buffer::{Buffers, Incoming};
 use super::padding::Pending;
-use super::{IntervalJoin, JoinKind, LEFT, Pairs, RIGHT, assemble, by_side};
+use super::search::{Arrived, Search};
+use super::{IntervalJoin, JoinKind, JoinSide, LEFT, RIGHT, assemble};
 use crate::dataflow::{AtEnd, Batch, snapshot};
 use crate::error::Result;
-use crate::operators::keyed::{self, Context, Ranked, Shard, Stamped, merge_order, null_keys};
+use crate::operators::keyed::{Context, Ranked, Shard, Stamped, merge_order, null_keys};
 use crate::state::Keys;
 
 pub(super) struct IntervalShard {
     operator: Arc<IntervalJoin>,
     context: Context,
-    types: [Vec<DataType>; 2],
+    layouts: [Layout; 2],
     state: State,
-    arrived: Vec<Arrived>,
-    probes: std::iter::Peekable<std::vec::IntoIter<Probe>>,
-    /// The row being given its partners, and those not yet given, the next one last.
-    current: Option<keyed::Turn>,
-    partners: Vec<(i64, u64)>,
+    search: Search,
+}
+
+/// How a side's rows are stored. A lone key that is carried is not, since its code says as much.
+struct Layout {
+    columns: Vec<usize>,
+    types: Vec<DataType>,
+    /// Where among the carried columns the key is, and its type.
+    key: Option<(usize, DataType)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,28 +39,45 @@ struct State {
     pending: Pending,
 }
 
-/// One side's rows of the current step.
-struct Arrived {
-    rows: Batch,
-    codes: ScalarBuffer<u64>,
-    earliest: ScalarBuffer<i64>,
-    first_id: u64,
+impl Layout {
+    fn new(side: usize, JoinSide { keys, columns }: &JoinSide, context: &Context) -> Self {
+        let (mut columns, is_key) = (columns.clone(), |column: &usize| keys[..] == [*column]);
+        let mut types = context.types(side, &columns);
+        let key = columns.iter().position(is_key).map(|at| {
+            columns.remove(at);
+            (at, types.remove(at))
+        });
+        Self { columns, types, key }
+    }
+}
+
+impl State {
+    /// The carried columns of the rows `ids` of `side`.
+    fn gather(&mut self, side: usize, ids: &[u64], layout: &Layout) -> Result<Vec<ArrayRef>> {
+        let side = &mut self.buffers.sides[side];
+        let mut columns = side.rows.gather(ids, &layout.types)?;
+        if let Some((at, data_type)) = &layout.key {
+            let (codes, nulls) = side.codes(ids);
+            let key = self.keys.decode_or_null(codes, nulls, std::slice::from_ref(data_type))?;
+            columns.splice(at..at, key);
+        }
+        Ok(columns)
+    }
 }
 
 impl IntervalShard {
     pub fn new(operator: Arc<IntervalJoin>, context: &Context) -> Self {
-        let types = operator.join.carried_types(context);
+        let layouts =
+            [LEFT, RIGHT].map(|side| Layout::new(side, &operator.join.sides[side], context));
         let waits = [LEFT, RIGHT].map(|side| operator.waits(side));
-        let buffers = Buffers::new(operator.span(), types.each_ref().map(Vec::len), waits);
+        let widths = layouts.each_ref().map(|layout| layout.columns.len());
+        let buffers = Buffers::new(operator.span(), widths, waits);
         Self {
             operator,
             context: context.clone(),
-            types,
+            layouts,
             state: State { keys: Keys::default(), buffers, pending: Pending::default() },
-            arrived: Vec::new(),
-            probes: Vec::new().into_iter().peekable(),
-            current: None,
-            partners: Vec::new(),
+            search: Search::default(),
         }
     }
 
@@ -72,62 +93,29 @@ impl IntervalShard {
             keys.collect(buffers.codes());
         }
     }
-
-    /// The next matches in output order: by arriving row, then by its partners' time and arrival.
-    fn matches(&mut self) -> Pairs {
-        let mut pairs = Pairs::with_capacity(self.context.batch_size.min(2 * self.probes.len()));
-        while pairs.len() < self.context.batch_size {
-            let Some(turn) = self.current.take().or_else(|| self.find_partners()) else { break };
-            let (arrived, row) = (&self.arrived[turn.side()], turn.row());
-            let (id, time) = (arrived.first_id + row as u64, arrived.rows.times[row]);
-            let rest = self.partners.len().saturating_sub(self.context.batch_size - pairs.len());
-            for (other_time, other) in self.partners.drain(rest..).rev() {
-                let ids = by_side(turn.side(), id, other);
-                pairs.push(ids, time.max(other_time), arrived.rows.positions[row]);
-            }
-            self.current = (rest > 0).then_some(turn);
-        }
-        pairs
-    }
-
-    /// Goes on to the next row that has partners.
-    #[inline]
-    fn find_partners(&mut self) -> Option<keyed::Turn> {
-        loop {
-            let probe = self.probes.next()?;
-            let (side, row) = (probe.turn.side(), probe.turn.row());
-            let Arrived { rows, codes, earliest, .. } = &self.arrived[side];
-            let times = earliest[row]..=rows.times[row].saturating_add(self.operator.reach(side));
-            self.state.buffers.walk(probe, codes[row], times, &mut self.partners);
-            let is_last = self.probes.peek().is_none_or(|next| next.turn != probe.turn);
-            if is_last && !self.partners.is_empty() {
-                self.partners.sort_unstable_by(|a, b| b.cmp(a));
-                return Some(probe.turn);
-            }
-        }
-    }
 }
 
 impl Shard for IntervalShard {
     fn push(&mut self, inputs: Vec<Batch>, step: Arc<Stamped>) -> Result<()> {
         self.forget();
         let (operator, State { keys, buffers, pending }) = (&self.operator, &mut self.state);
-        self.arrived.clear();
+        let mut arrived = Vec::new();
         for (side, rows) in inputs.into_iter().enumerate() {
             let stamps = &rows.columns[self.context.inputs[side].fields().len()..];
             let first_id = buffers.sides[side].rows.ids().end;
             if let Some(at_once) = stamps.get(1) {
                 pending.add(side, &rows, first_id, at_once.as_boolean().values());
             }
-            self.arrived.push(Arrived {
+            arrived.push(Arrived {
                 codes: keys.encode(&rows.select(&operator.join.sides[side].keys), rows.len())?,
                 earliest: stamps[0].as_primitive::<Int64Type>().values().clone(),
+                reach: operator.reach(side),
                 first_id,
                 rows,
             });
         }
         let incoming = [LEFT, RIGHT].map(|side| {
-            let Arrived { rows, codes, earliest, .. } = &self.arrived[side];
+            let Arrived { rows, codes, earliest, .. } = &arrived[side];
             Incoming {
                 codes,
                 times: &rows.times,
@@ -136,12 +124,12 @@ impl Shard for IntervalShard {
                 reach: operator.reach(side),
                 null_keys: null_keys(rows, &operator.join.sides[side].keys),
                 is_outer: operator.join.is_outer(side),
-                columns: rows.select(&operator.join.sides[side].columns),
+                columns: rows.select(&self.layouts[side].columns),
             }
         });
-        let order =
-            merge_order(&self.arrived[LEFT].rows.positions, &self.arrived[RIGHT].rows.positions);
-        self.probes = buffers.insert(&incoming, &order)?.into_iter().peekable();
+        let order = merge_order(&arrived[LEFT].rows.positions, &arrived[RIGHT].rows.positions);
+        let probes = buffers.insert(&incoming, &order)?;
+        self.search.start(arrived, probes);
         pending.release(operator, buffers, Some(&step.clock));
         Ok(())
     }
@@ -154,20 +142,24 @@ impl Shard for IntervalShard {
     }
 
     fn pull(&mut self) -> Result<Option<Ranked>> {
-        let mut pairs = self.matches();
-        let State { buffers, pending, .. } = &mut self.state;
-        if pairs.len() == 0 && pending.is_empty() {
+        let Self { operator, context, layouts, state, search } = self;
+        let mut pairs = search.next(&state.buffers, context.batch_size);
+        if pairs.len() == 0 && state.pending.is_empty() {
             return Ok(None);
         }
-        let (join, types, sides) = (&self.operator.join, &self.types, &mut buffers.sides);
-        let more = if pairs.len() < self.context.batch_size { self.context.batch_size } else { 0 };
-        let mut gather = |side: usize, ids: &[u64]| sides[side].rows.gather(ids, &types[side]);
-        pairs.remove(&join.mismatches(&pairs, &mut gather, &self.context.ledger)?);
-        let mut ranks = Vec::new();
-        if join.kind != JoinKind::Inner {
-            (pairs, ranks) = pending.weave(&pairs, more, sides);
+        let more = if search.is_done() { context.batch_size } else { 0 };
+        let mut gather = |side: usize, ids: &[u64]| state.gather(side, ids, &layouts[side]);
+        let mismatches = operator.join.mismatches(&pairs, &mut gather, &context.ledger)?;
+        if !mismatches.is_empty() {
+            let mut keep = vec![true; pairs.len()];
+            mismatches.into_iter().for_each(|row| keep[row] = false);
+            pairs.retain(&keep.into());
         }
-        let mut gather = |side: usize, ids: &[u64]| sides[side].rows.gather(ids, &types[side]);
+        let mut ranks = Vec::new();
+        if operator.join.kind != JoinKind::Inner {
+            (pairs, ranks) = state.pending.weave(&pairs, more, &mut state.buffers.sides);
+        }
+        let mut gather = |side: usize, ids: &[u64]| state.gather(side, ids, &layouts[side]);
         Ok(Some(Ranked { batch: assemble(&pairs, &mut gather)?, ranks }))
     }
 
@@ -181,7 +173,8 @@ impl Shard for IntervalShard {
 
     fn save_part(&mut self, share: &Range<u64>) -> Result<Vec<u8>> {
         let mut keys = self.state.keys.part(share);
-        let buffers = self.state.buffers.part(&mut keys, &self.types)?;
+        let types = self.layouts.each_ref().map(|layout| &layout.types[..]);
+        let buffers = self.state.buffers.part(&mut keys, types)?;
         let pending = Pending::of(&buffers);
         snapshot::to_bytes(&State { keys: keys.finish(), buffers, pending })
     }

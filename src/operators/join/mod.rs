@@ -7,11 +7,13 @@ mod foreign_key;
 mod interval;
 mod interval_shard;
 mod padding;
+mod search;
 mod stream_table;
 mod table_table;
 mod temporal;
 
 use std::fmt;
+use std::hint::select_unpredictable;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
@@ -74,18 +76,18 @@ impl Pairs {
         Self { ids, times: Vec::with_capacity(rows), ordinals: Vec::with_capacity(rows) }
     }
 
-    /// Removes `rows`, which are in rising order.
-    fn remove(&mut self, rows: &[usize]) {
-        fn close_gaps<T: Copy>(values: &mut Vec<T>, rows: &[usize]) {
-            let ends = rows.iter().skip(1).copied().chain([values.len()]);
-            for (removed, (&row, end)) in rows.iter().zip(ends).enumerate() {
-                values.copy_within(row + 1..end, row - removed);
-            }
-            values.truncate(values.len() - rows.len());
+    /// Keeps the rows that are set in `keep`.
+    fn retain(&mut self, keep: &BooleanBuffer) {
+        fn close_gaps<T: Copy>(values: &mut Vec<T>, rows: &[u32]) {
+            *values = rows.iter().map(|&row| values[row as usize]).collect();
         }
-        self.ids.iter_mut().for_each(|ids| close_gaps(ids, rows));
-        close_gaps(&mut self.times, rows);
-        close_gaps(&mut self.ordinals, rows);
+        if keep.has_false() {
+            let mut rows = Vec::with_capacity(self.len());
+            rows.extend(keep.set_indices_u32());
+            self.ids.iter_mut().for_each(|ids| close_gaps(ids, &rows));
+            close_gaps(&mut self.times, &rows);
+            close_gaps(&mut self.ordinals, &rows);
+        }
     }
 
     #[inline]
@@ -108,7 +110,7 @@ impl Pairs {
     /// The rows that have both halves.
     fn matched(&self) -> BooleanBuffer {
         let [left, right] = &self.ids;
-        BooleanBuffer::collect_bool(self.len(), |row| left[row] != NO_ROW && right[row] != NO_ROW)
+        BooleanBuffer::collect_bool(self.len(), |row| left[row].max(right[row]) != NO_ROW)
     }
 }
 
@@ -167,7 +169,7 @@ impl Join {
             pairs.ids[RIGHT][row] = NO_ROW;
         }
         if self.kind == JoinKind::Inner {
-            pairs.remove(&(!&pairs.matched()).set_indices().collect::<Vec<_>>());
+            pairs.retain(&pairs.matched());
         }
         assemble(&pairs, &mut gather)
     }
@@ -203,7 +205,7 @@ fn assemble(pairs: &Pairs, gather: &mut impl Gather) -> Result<Batch> {
 /// `[left, right]`, from the values of `side` and of the other side.
 #[inline]
 fn by_side(side: usize, own: u64, other: u64) -> [u64; 2] {
-    if side == LEFT { [own, other] } else { [other, own] }
+    select_unpredictable(side == LEFT, [own, other], [other, own])
 }
 
 impl fmt::Display for Join {

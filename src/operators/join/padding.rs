@@ -118,7 +118,8 @@ impl Pending {
         more: usize,
         sides: &mut [Side; 2],
     ) -> (Pairs, Vec<Rank>) {
-        let mut woven = (Pairs::default(), Vec::new());
+        let rows = matches.len() + self.candidates.len().min(more);
+        let mut woven = (Pairs::with_capacity(rows), Vec::with_capacity(rows));
         for (row, &ordinal) in matches.ordinals.iter().enumerate() {
             let precedes = |next: &mut Candidate| (next.trigger, next.at_once) < (ordinal, true);
             while let Some(candidate) = self.candidates.pop_if(precedes) {

@@ -45,14 +45,17 @@ impl Shard for StreamTableShard {
         let wanted = keys.encode(&stream.select(&join.sides[LEFT].keys), stream.len())?;
         let changed = keys.encode(&changes.select(&join.sides[RIGHT].keys), changes.len())?;
         let staged = table.stage(&changed, changes, &join.sides[RIGHT].columns)?;
-        let mut found = Vec::with_capacity(stream.len());
-        for ((&code, &id), &ordinal) in changed.iter().zip(&staged).zip(&changes.positions) {
-            while stream.positions.get(found.len()).is_some_and(|&earlier| earlier < ordinal) {
-                found.push(table.get(wanted[found.len()]));
-            }
-            table.set(code, id);
-        }
-        found.extend(wanted[found.len()..].iter().map(|&code| table.get(code)));
+        // The ordinals between two changes are all the stream's, unless other shards have some.
+        let mut seen = 0;
+        let earlier = changes.positions.iter().scan(0, |next, &ordinal| {
+            let rest = &stream.positions[seen..];
+            let most = rest.len().min((ordinal - *next) as usize);
+            let all_here = most == 0 || rest[most - 1] < ordinal;
+            seen += if all_here { most } else { rest.iter().take_while(|&&o| o < ordinal).count() };
+            *next = ordinal + 1;
+            Some(seen)
+        });
+        let mut found = table.look_up_amid_changes(&wanted, (&changed, &staged), earlier);
         if let Some(nulls) = null_keys(stream, &join.sides[LEFT].keys) {
             (!nulls.inner()).set_indices().for_each(|row| found[row] = NO_ROW);
         }

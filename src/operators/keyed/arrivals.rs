@@ -1,5 +1,7 @@
 //! One step's rows on their way into a stateful operator.
 
+use std::ops::Range;
+
 use arrow::array::Array;
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
@@ -42,7 +44,16 @@ impl Turn {
 impl<'a> Arrivals<'a> {
     /// Numbers the rows of one or two inputs in arrival order, from `first`.
     pub(super) fn new(mut inputs: Vec<Batch>, first: u64, ledger: &'a Ledger) -> Self {
-        let positions = if let [left, right] = &mut inputs[..] {
+        let positions = if let Some(all) =
+            consecutive(inputs.iter().map(|rows| &rows.positions[..]))
+        {
+            let shift = first.wrapping_sub(all.start);
+            let whole = (inputs.len() == 1).then(|| inputs[0].positions.clone());
+            for rows in inputs.iter_mut().filter(|_| shift != 0) {
+                rows.positions = rows.positions.iter().map(|at| at.wrapping_add(shift)).collect();
+            }
+            whole.unwrap_or_else(|| all.collect::<Vec<_>>().into())
+        } else if let [left, right] = &mut inputs[..] {
             let order = merge_order(&left.positions, &right.positions);
             let mut ordinals = [vec![0; left.len()], vec![0; right.len()]];
             let sides = [&left.positions[..], &right.positions[..]];
@@ -117,8 +128,16 @@ pub(in crate::operators) fn null_keys(batch: &Batch, keys: &[usize]) -> Option<N
 /// The rows of two inputs by position, the left one first on a tie.
 pub(in crate::operators) fn merge_order(left: &[u64], right: &[u64]) -> Vec<Turn> {
     let rows = left.len() + right.len();
-    if let Some(order) = place_by_position([left, right], rows) {
-        return order;
+    if let Some(all) = spanned([left, right].into_iter()) {
+        let mut order = vec![Turn::NONE; rows];
+        for (side, positions) in [left, right].into_iter().enumerate() {
+            for (row, position) in positions.iter().enumerate() {
+                order[(position - all.start) as usize] = Turn::new(side, row);
+            }
+        }
+        if !order.contains(&Turn::NONE) {
+            return order;
+        }
     }
     let mut order = Vec::with_capacity(rows);
     let (mut l, mut r) = (0, 0);
@@ -133,18 +152,22 @@ pub(in crate::operators) fn merge_order(left: &[u64], right: &[u64]) -> Vec<Turn
     order
 }
 
-/// Straight from two sources, positions are consecutive, and each says where its row goes.
-fn place_by_position(sides: [&[u64]; 2], rows: usize) -> Option<Vec<Turn>> {
-    let first = *sides.iter().filter_map(|side| side.first()).min()?;
-    let last = *sides.iter().filter_map(|side| side.last()).max()?;
-    if last - first != rows as u64 - 1 {
-        return None;
+/// From the first of the positions to the last, if that range is as long as they are many.
+fn spanned<'a>(inputs: impl Iterator<Item = &'a [u64]> + Clone) -> Option<Range<u64>> {
+    let first = *inputs.clone().filter_map(|positions| positions.first()).min()?;
+    let end = inputs.clone().filter_map(|positions| positions.last()).max()?.checked_add(1)?;
+    (end - first == inputs.map(<[_]>::len).sum::<usize>() as u64).then_some(first..end)
+}
+
+/// The range that the positions cover, each once, as they do straight from sources.
+fn consecutive<'a>(inputs: impl Iterator<Item = &'a [u64]> + Clone) -> Option<Range<u64>> {
+    let all = spanned(inputs.clone())?;
+    let inputs = inputs.filter(|positions| !positions.is_empty());
+    if let (Some(only), None) = (inputs.clone().next(), inputs.clone().nth(1)) {
+        let differences = only.iter().zip(all.clone()).fold(0, |bits, (a, b)| bits | (a ^ b));
+        return (differences == 0).then_some(all);
     }
-    let mut order = vec![Turn::NONE; rows];
-    for (side, positions) in sides.into_iter().enumerate() {
-        for (row, position) in positions.iter().enumerate() {
-            order[(position - first) as usize] = Turn::new(side, row);
-        }
-    }
-    (!order.contains(&Turn::NONE)).then_some(order)
+    let mut is_missing = vec![1_u8; (all.end - all.start) as usize];
+    inputs.flatten().for_each(|at| is_missing[(at - all.start) as usize] = 0);
+    (!is_missing.contains(&1)).then_some(all)
 }

@@ -90,6 +90,14 @@ impl Stamped {
         let row = ordinal.wrapping_sub(self.clock.first) as usize;
         self.positions.get(row).copied().unwrap_or(crate::dataflow::END_OF_INPUT)
     }
+
+    fn positions_of(&self, ordinals: &ScalarBuffer<u64>) -> ScalarBuffer<u64> {
+        // Rows that pass through a lone shard one for one may never have been renumbered.
+        if ordinals.ptr_eq(&self.positions) && ordinals.first() == Some(&self.clock.first) {
+            return ordinals.clone();
+        }
+        ordinals.iter().map(|&ordinal| self.position(ordinal)).collect()
+    }
 }
 
 #[derive(Clone)]

@@ -65,7 +65,7 @@ impl Resident {
 
     pub fn pull(&mut self) -> Result<Option<Batch>> {
         Ok(self.pull_ranked()?.map(|Ranked { batch, .. }| Batch {
-            positions: batch.positions.iter().map(|&ordinal| self.step.position(ordinal)).collect(),
+            positions: self.step.positions_of(&batch.positions),
             ..batch
         }))
     }

@@ -1,130 +1,142 @@
-//! A flat column's chunk, through the crate's typed column writer. Unlike its Arrow writer, that
-//! takes values where they lie, and lets each chunk have its own encoding.
-
-use std::sync::Arc;
+//! A flat column's chunk as one page, after its dictionary if it has one.
 
 use arrow::array::{Array, ArrayRef};
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding};
-use parquet::column::page::{CompressedPage, Page, PageWriteSpec, PageWriter};
-use parquet::column::writer::{ColumnCloseResult, get_column_writer, get_typed_column_writer};
-use parquet::data_type::DataType;
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
-use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::gather::GROUP_ROWS;
-
-/// The crate starts a page with a megabyte of buffer, so few pages are cheaper than many.
-const PAGE_ROWS: usize = GROUP_ROWS / 2;
+use super::packing;
 
 pub(super) struct Chunk {
     pub bytes: Bytes,
     pub closed: ColumnCloseResult,
 }
 
-/// A stretch of a column: the values that are not null, and the array that says where they go.
-pub(super) type Stretch<'a, T> = (&'a [<T as DataType>::T], &'a ArrayRef);
-
-pub(super) fn properties() -> WriterPropertiesBuilder {
-    WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_offset_index_disabled(true)
+/// The values that are not null.
+pub(super) enum Values {
+    /// Each is `base` plus its offset, which is under 2³¹.
+    Offsets { base: i64, offsets: Vec<u32> },
+    /// The dictionary has `entries` values, in the PLAIN encoding.
+    Keyed { dictionary: Vec<u8>, entries: usize, keys: Vec<u32> },
 }
 
-/// The chunk has no statistics. `dictionary`, if given, is stored in place of the writer's own.
-pub(super) fn write<'a, T: DataType>(
+/// `pieces` say where the nulls go. `bounds` are the least value and the greatest.
+pub(super) fn write<T>(
     leaf: &ColumnDescPtr,
-    encoding: Encoding,
-    stretches: impl Iterator<Item = Stretch<'a, T>>,
-    dictionary: Option<Vec<u8>>,
-) -> Result<Chunk> {
-    let properties = properties()
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_write_batch_size(PAGE_ROWS)
-        .set_data_page_row_count_limit(PAGE_ROWS);
-    let properties = match encoding {
-        Encoding::RLE_DICTIONARY => properties.set_dictionary_page_size_limit(usize::MAX),
-        other => properties.set_dictionary_enabled(false).set_encoding(other),
+    pieces: &[ArrayRef],
+    values: Values,
+    bounds: Option<(T, T)>,
+) -> Result<Chunk>
+where
+    Statistics: From<ValueStatistics<T>>,
+{
+    let rows: usize = pieces.iter().map(|piece| piece.len()).sum();
+    let nulls: usize = pieces.iter().map(|piece| piece.logical_null_count()).sum();
+    let mut data = Vec::with_capacity(3 * rows);
+    if leaf.max_def_level() > 0 {
+        levels(pieces, rows, nulls, &mut data);
+    }
+    let mut pages = Vec::new();
+    let encoding = match values {
+        Values::Offsets { base, offsets } => {
+            packing::deltas(base, &offsets, &mut data);
+            Encoding::DELTA_BINARY_PACKED
+        }
+        Values::Keyed { dictionary, entries, keys } => {
+            pages.push(compress(&dictionary, |buf| Page::DictionaryPage {
+                buf,
+                num_values: entries as u32,
+                encoding: Encoding::PLAIN,
+                is_sorted: false,
+            })?);
+            let width = entries.max(2).next_power_of_two().ilog2() as u8;
+            data.push(width);
+            packing::hybrid(&keys, width, &mut data);
+            Encoding::RLE_DICTIONARY
+        }
     };
-    let mut sink = TrackedWrite::new(Vec::new());
-    let pages = Box::new(Pages { sink: SerializedPageWriter::new(&mut sink), dictionary });
-    let writer = get_column_writer(leaf.clone(), Arc::new(properties.build()), pages);
-    let mut writer = get_typed_column_writer::<T>(writer);
+    pages.push(compress(&data, |buf| Page::DataPage {
+        buf,
+        num_values: rows as u32,
+        encoding,
+        def_level_encoding: Encoding::RLE,
+        rep_level_encoding: Encoding::RLE,
+        statistics: None,
+    })?);
 
-    // Pages end where a write does, so writes must not depend on where the stretches end.
-    let (mut values, mut levels) = (Vec::with_capacity(PAGE_ROWS), Vec::with_capacity(PAGE_ROWS));
-    let mut flush = |values: &mut Vec<T::T>, levels: &mut Vec<i16>| {
-        writer.write_batch(values, (leaf.max_def_level() > 0).then_some(levels), None)?;
-        values.clear();
-        levels.clear();
-        Result::<()>::Ok(())
+    let kinds = pages.iter().map(|page| PageEncodingStats {
+        page_type: page.page_type(),
+        encoding: page.encoding(),
+        count: 1,
+    });
+    let (least, greatest) = bounds.unzip();
+    let statistics = ValueStatistics::new(least, greatest, None, Some(nulls as u64), false)
+        .with_backwards_compatible_min_max(leaf.sort_order().is_signed());
+    let metadata = ColumnChunkMetaData::builder(leaf.clone())
+        .set_compression(Compression::SNAPPY)
+        .set_encodings(pages.iter().map(CompressedPage::encoding).chain([Encoding::RLE]).collect())
+        .set_page_encoding_stats(kinds.collect())
+        .set_statistics(statistics.into())
+        .set_num_values(rows as i64)
+        .set_dictionary_page_offset((pages.len() > 1).then_some(0));
+
+    let size = pages.iter().map(|page| page.compressed_size() + 64).sum();
+    let mut sink = TrackedWrite::new(Vec::with_capacity(size));
+    let (mut last_offset, mut uncompressed) = (0, 0);
+    for page in pages {
+        let written = SerializedPageWriter::new(&mut sink).write_page(page)?;
+        (last_offset, uncompressed) = (written.offset, uncompressed + written.uncompressed_size);
+    }
+    let bytes = Bytes::from(sink.into_inner()?);
+    let closed = ColumnCloseResult {
+        bytes_written: bytes.len() as u64,
+        rows_written: rows as u64,
+        metadata: metadata
+            .set_data_page_offset(last_offset as i64)
+            .set_total_compressed_size(bytes.len() as i64)
+            .set_total_uncompressed_size(uncompressed as i64)
+            .build()?,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
     };
-    for (mut present, array) in stretches {
-        let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-        let mut row = 0;
-        while row < array.len() {
-            let rows = (array.len() - row).min(PAGE_ROWS - levels.len());
-            let nulls = nulls.as_ref().map(|nulls| nulls.slice(row, rows));
-            match &nulls {
-                Some(nulls) => levels.extend(nulls.iter().map(i16::from)),
-                None => levels.resize(levels.len() + rows, 1),
-            }
-            let now;
-            (now, present) = present.split_at(rows - nulls.map_or(0, |nulls| nulls.null_count()));
-            values.extend_from_slice(now);
-            row += rows;
-            if levels.len() == PAGE_ROWS {
-                flush(&mut values, &mut levels)?;
+    Ok(Chunk { bytes, closed })
+}
+
+/// Which rows have a value, after the length of that in four bytes.
+fn levels(pieces: &[ArrayRef], rows: usize, nulls: usize, out: &mut Vec<u8>) {
+    let mut encoded = Vec::new();
+    if nulls == 0 {
+        packing::run(1, rows, 1, &mut encoded);
+    } else {
+        let mut levels = Vec::with_capacity(rows);
+        for piece in pieces {
+            match piece.logical_nulls() {
+                Some(nulls) => levels.extend(nulls.iter().map(u32::from)),
+                None => levels.resize(levels.len() + piece.len(), 1),
             }
         }
+        packing::hybrid(&levels, 1, &mut encoded);
     }
-    flush(&mut values, &mut levels)?;
-    let closed = writer.close()?;
-    Ok(Chunk { bytes: sink.into_inner()?.into(), closed })
+    out.extend((encoded.len() as u32).to_le_bytes());
+    out.extend(encoded);
 }
 
-impl Chunk {
-    /// The crate would compare values one at a time, asking their type for each.
-    pub fn with_bounds<T>(mut self, bounds: Option<(T, T)>, pieces: &[ArrayRef]) -> Result<Self>
-    where
-        Statistics: From<ValueStatistics<T>>,
-    {
-        let nulls = pieces.iter().map(|piece| piece.logical_null_count() as u64).sum();
-        let is_signed = self.closed.metadata.column_descr().sort_order().is_signed();
-        let (least, greatest) = bounds.unzip();
-        let statistics = ValueStatistics::new(least, greatest, None, Some(nulls), false)
-            .with_backwards_compatible_min_max(is_signed);
-        self.closed.metadata =
-            self.closed.metadata.into_builder().set_statistics(statistics.into()).build()?;
-        Ok(self)
-    }
+fn compress(plain: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<CompressedPage> {
+    let compressed = snap::raw::Encoder::new().compress_vec(plain)?;
+    Ok(CompressedPage::new(page(compressed.into()), plain.len()))
 }
 
-struct Pages<P> {
-    sink: P,
-    dictionary: Option<Vec<u8>>,
-}
-
-impl<P: PageWriter> PageWriter for Pages<P> {
-    fn write_page(&mut self, page: CompressedPage) -> Result<PageWriteSpec> {
-        let Some(plain) = self.dictionary.take_if(|_| page.compressed_page().is_dictionary_page())
-        else {
-            return self.sink.write_page(page);
-        };
-        let page = Page::DictionaryPage {
-            buf: snap::raw::Encoder::new().compress_vec(&plain)?.into(),
-            num_values: page.num_values(),
-            encoding: page.encoding(),
-            is_sorted: false,
-        };
-        self.sink.write_page(CompressedPage::new(page, plain.len()))
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.sink.close()
+/// Appends what `make` gives for each row of `piece` that is not null.
+pub(super) fn extend_present<T>(out: &mut Vec<T>, piece: &ArrayRef, make: impl FnMut(usize) -> T) {
+    match piece.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) => out.extend(nulls.valid_indices().map(make)),
+        None => out.extend((0..piece.len()).map(make)),
     }
 }

@@ -7,6 +7,7 @@ mod chunk;
 mod gather;
 mod labels;
 mod numbers;
+mod packing;
 mod resume;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,9 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
 };
+use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
@@ -49,13 +52,8 @@ enum Encoded {
 impl<W: Write + Send> ParquetWriter<W> {
     pub fn try_new(writer: W, schema: SchemaRef, workers: Workers) -> Result<Self> {
         let schema = Arc::new(without_dictionaries(&schema));
-        // A string column is left to these settings once it has proved too varied for a dictionary.
-        let strings = schema.fields().iter().filter(|field| *field.data_type() == DataType::Utf8);
-        let properties = strings.fold(chunk::properties(), |properties, field| {
-            properties.set_column_dictionary_enabled(field.name().clone().into(), false)
-        });
         let (file, factory) =
-            ArrowWriter::try_new(writer, schema.clone(), Some(properties.build()))
+            ArrowWriter::try_new(writer, schema.clone(), Some(properties(&schema)))
                 .and_then(ArrowWriter::into_serialized_writer)?;
         let gatherer = Gatherer::new(schema.fields().len());
         Ok(Self { file, factory, schema, workers, gatherer, encoding: VecDeque::new() })
@@ -110,6 +108,26 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 }
 
+/// For the columns that are left to the crate. A string or integer column is one of those only once
+/// it has proved too varied for a dictionary.
+fn properties(schema: &Schema) -> WriterProperties {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
+    for field in schema.fields() {
+        let encoding = match field.data_type() {
+            DataType::Utf8 => Encoding::PLAIN,
+            other if numbers::suits(other) => Encoding::DELTA_BINARY_PACKED,
+            _ => continue,
+        };
+        properties = properties
+            .set_column_dictionary_enabled(field.name().clone().into(), false)
+            .set_column_encoding(field.name().clone().into(), encoding);
+    }
+    properties.build()
+}
+
 fn encode_column(
     field: &Field,
     pieces: &[ArrayRef],
@@ -117,7 +135,7 @@ fn encode_column(
 ) -> Result<Encoded> {
     let flat = match (&writers[..], field.data_type()) {
         ([(leaf, _)], DataType::Utf8) => labels::encode(leaf, pieces)?,
-        ([(leaf, _)], _) => numbers::encode(leaf, field.data_type(), pieces)?,
+        ([(leaf, _)], other) if numbers::suits(other) => numbers::encode(leaf, pieces)?,
         _ => None,
     };
     if let Some(chunk) = flat {

@@ -5,19 +5,18 @@ use std::borrow::Cow;
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType};
-use parquet::basic::Encoding;
-use parquet::data_type::{DataType as Physical, Int32Type, Int64Type};
+use parquet::basic::Type;
 use parquet::errors::Result;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::chunk::{self, Chunk};
-
-/// Deltas are packed at one width for this many values.
-const BLOCK: usize = 64;
+use super::chunk::{self, Chunk, Values};
+use super::packing::MINIBLOCK as BLOCK;
+use crate::state::{Directory, LOOKUPS};
+use crate::time::least_and_greatest;
 
 /// Enough to tell 25,000 distinct values, the most that a dictionary suits, from 100,000.
-const SAMPLE_BLOCKS: usize = 32;
+const SAMPLE_BLOCKS: usize = 64;
 
 /// A dictionary takes twice as long as deltas, so it must save a fifth of the size.
 const DICTIONARY_SHARE: f64 = 0.8;
@@ -25,36 +24,79 @@ const DICTIONARY_SHARE: f64 = 0.8;
 /// Differences under this many bits a value are not worth the time.
 const NEGLIGIBLE_BITS: f64 = 0.5;
 
-/// `None` if the column is of another type.
-pub(super) fn encode(
-    leaf: &ColumnDescPtr,
-    data_type: &DataType,
-    pieces: &[ArrayRef],
-) -> Result<Option<Chunk>> {
-    match data_type {
-        _ if pieces.iter().any(|piece| piece.data_type() != data_type) => Ok(None),
-        DataType::Int32 | DataType::Date32 => encode_as::<Int32Type, _>(leaf, pieces).map(Some),
-        DataType::Int64 | DataType::Timestamp(..) => {
-            encode_as::<Int64Type, _>(leaf, pieces).map(Some)
-        }
-        _ => Ok(None),
+pub(super) fn suits(data_type: &DataType) -> bool {
+    matches!(
+        data_type,
+        DataType::Int32 | DataType::Date32 | DataType::Int64 | DataType::Timestamp(..)
+    )
+}
+
+/// `None` if the values are too many for a dictionary and too far apart for 32-bit deltas.
+pub(super) fn encode(leaf: &ColumnDescPtr, pieces: &[ArrayRef]) -> Result<Option<Chunk>> {
+    match leaf.physical_type() {
+        _ if !pieces.iter().all(|piece| suits(piece.data_type())) => Ok(None),
+        Type::INT32 => encode_as::<i32>(leaf, pieces),
+        _ => encode_as::<i64>(leaf, pieces),
     }
 }
 
-fn encode_as<P: Physical<T = T>, T>(leaf: &ColumnDescPtr, pieces: &[ArrayRef]) -> Result<Chunk>
+fn encode_as<T>(leaf: &ColumnDescPtr, pieces: &[ArrayRef]) -> Result<Option<Chunk>>
 where
     T: ArrowNativeType + Ord + Into<i64>,
     Statistics: From<ValueStatistics<T>>,
 {
     let buffers: Vec<_> = pieces.iter().map(values_of::<T>).collect();
-    let present = buffers.iter().zip(pieces).map(|(values, piece)| match piece.nulls() {
-        Some(nulls) => nulls.valid_indices().map(|row| values[row]).collect(),
-        None => Cow::Borrowed(&values[..]),
+    let present = buffers.iter().zip(pieces).map(|(values, piece)| {
+        match piece.nulls().filter(|it| it.null_count() > 0) {
+            Some(nulls) => nulls.valid_indices().map(|row| values[row]).collect(),
+            None => Cow::Borrowed(&values[..]),
+        }
     });
     let present: Vec<Cow<[T]>> = present.collect();
-    let bounds = present.iter().filter_map(|values| bounds(values)).reduce(widen);
-    let stretches = present.iter().map(AsRef::as_ref).zip(pieces);
-    chunk::write::<P>(leaf, best_encoding(&present), stretches, None)?.with_bounds(bounds, pieces)
+    let bounds = present.iter().filter_map(|values| least_and_greatest(values)).reduce(widen);
+    let values = if suits_a_dictionary(&present) {
+        keyed(&present)
+    } else {
+        let (base, greatest) = bounds.map_or((0, 0), |(least, most)| (least.into(), most.into()));
+        if i32::try_from(i64::abs_diff(greatest, base)).is_err() {
+            return Ok(None);
+        }
+        let mut offsets = Vec::with_capacity(present.iter().map(|values| values.len()).sum());
+        for values in &present {
+            offsets.extend(values.iter().map(|&value| (value.into() - base) as u32));
+        }
+        Values::Offsets { base, offsets }
+    };
+    chunk::write(leaf, pieces, values, bounds).map(Some)
+}
+
+/// Numbers the values in order of first appearance.
+fn keyed<T: ArrowNativeType + Into<i64>>(pieces: &[Cow<[T]>]) -> Values {
+    let (mut known, mut dictionary) = (Directory::<u32>::default(), Vec::new());
+    let mut keys = Vec::with_capacity(pieces.iter().map(|values| values.len()).sum());
+    let mut codes = Vec::with_capacity(LOOKUPS);
+    for values in pieces.iter().flat_map(|values| values.chunks(LOOKUPS)) {
+        codes.clear();
+        codes.extend(values.iter().map(|&value| value.into().cast_unsigned()));
+        let mut number = |known: &mut Directory<u32>, code: u64| match known.get(code) {
+            u32::MAX => {
+                dictionary.extend(&code.to_le_bytes()[..size_of::<T>()]);
+                let place = known.add(code, known.len() as u32);
+                known[place]
+            }
+            key => key,
+        };
+        let start = keys.len();
+        keys.resize(start + codes.len(), number(&mut known, codes[0]));
+        if codes.iter().fold(0, |differences, code| differences | (code ^ codes[0])) != 0 {
+            Directory::find_all(|_| &known, &codes, |_, key| key, &mut keys[start..]);
+            let rows = keys[start..].iter_mut().zip(&codes);
+            for (key, &code) in rows.filter(|(key, _)| **key == u32::MAX) {
+                *key = number(&mut known, code);
+            }
+        }
+    }
+    Values::Keyed { dictionary, entries: known.len(), keys }
 }
 
 fn values_of<T: ArrowNativeType>(piece: &ArrayRef) -> ScalarBuffer<T> {
@@ -62,16 +104,12 @@ fn values_of<T: ArrowNativeType>(piece: &ArrayRef) -> ScalarBuffer<T> {
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
-fn bounds<T: Ord + Copy>(values: &[T]) -> Option<(T, T)> {
-    values.iter().map(|&value| (value, value)).reduce(widen)
-}
-
 fn widen<T: Ord>(a: (T, T), b: (T, T)) -> (T, T) {
     (a.0.min(b.0), a.1.max(b.1))
 }
 
 /// Compares the bits that each encoding would take for a value, in evenly spaced blocks.
-fn best_encoding<T: Copy + Into<i64>>(pieces: &[Cow<[T]>]) -> Encoding {
+fn suits_a_dictionary<T: Copy + Into<i64>>(pieces: &[Cow<[T]>]) -> bool {
     let count: usize = pieces.iter().map(|values| values.len()).sum();
     let mut values = pieces.iter().flat_map(|values| values.iter());
     let gap = (count / SAMPLE_BLOCKS).saturating_sub(BLOCK);
@@ -96,11 +134,7 @@ fn best_encoding<T: Copy + Into<i64>>(pieces: &[Cow<[T]>]) -> Encoding {
     let key_bits = distinct.log2().ceil();
     let key_bits = key_bits.min(change_rate * (key_bits + 16.0));
     let dictionary_bits = key_bits + distinct * (8 * size_of::<T>()) as f64 / count.max(1) as f64;
-    if dictionary_bits + NEGLIGIBLE_BITS < DICTIONARY_SHARE * f64::from(delta_bits) / sampled {
-        Encoding::RLE_DICTIONARY
-    } else {
-        Encoding::DELTA_BINARY_PACKED
-    }
+    dictionary_bits + NEGLIGIBLE_BITS < DICTIONARY_SHARE * f64::from(delta_bits) / sampled
 }
 
 /// Chao's estimator: the values seen, and more as those seen once outnumber those seen twice.

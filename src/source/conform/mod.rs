@@ -27,12 +27,13 @@ pub(crate) use names::same_name;
 pub(crate) use parse::Spelling;
 pub(crate) use schema::sql_schema;
 
-use super::rows::{NO_TIME, named_columns, span};
+use super::rows::{NO_TIME, named_columns};
 use super::tally::{Rejects, render_row};
 use super::{Origin, Rows, SourceColumn, SourceSpec, Stored};
 use crate::dataflow::Reason;
 use crate::error::{Error, Result};
 use crate::record::excerpt;
+use crate::time::extent;
 
 /// The column that marks the deletes of a changelog.
 const DELETED: &str = "_DELETED";
@@ -193,7 +194,8 @@ impl Conformer {
         };
         let times = times.unwrap_or_else(|| Int64Array::new_null(len));
         let fallback = if deleted.is_some() { own_times()? } else { None };
-        let span = Some(span(times.values())).filter(|span| times.null_count() == 0 && span.0 >= 0);
+        let span =
+            Some(extent(times.values())).filter(|span| times.null_count() == 0 && span.0 >= 0);
         let times = match span {
             Some(_) => times.values().clone(),
             None => self.check_times(times, origin, fallback, deleted.as_ref(), &mut faults),

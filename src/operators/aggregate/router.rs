@@ -1,0 +1,152 @@
+//! Which panes each row goes to, given its time and the stream time at which it arrives.
+
+use std::ops::Range;
+
+use super::panes::{NO_PANE, Panes};
+use crate::dataflow::Batch;
+use crate::state::LOOKUPS;
+use crate::time::{Clock, TimeWindows};
+
+/// Routes are cached by time, in this many cells.
+const CELLS: usize = 256;
+
+/// Enough that few cells hold the edge of a window with an offset. Others end where cells do.
+const CELLS_PER_ADVANCE: u128 = 8;
+
+/// Where the rows of a stretch of time go, for as long as no more of their windows close.
+#[derive(Default)]
+struct Route {
+    times: Range<i64>,
+    /// The stream time at which the next of their windows closes.
+    closes: i64,
+    /// The first of `panes`, or [`NO_PANE`].
+    pane: u32,
+    partly_late: bool,
+    /// None if the rows are late.
+    panes: Vec<u32>,
+}
+
+pub(super) struct Router {
+    windows: TimeWindows,
+    grace_ms: i64,
+    share_panes: bool,
+    /// Cells in a millisecond, times 2⁶⁴.
+    density: u64,
+    cells: Box<[Route; CELLS]>,
+}
+
+#[derive(Default)]
+pub(super) struct Routed {
+    pub panes: Vec<u32>,
+    /// The row that goes to each of `panes`, unless they are one for each row.
+    pub rows: Option<Vec<u32>>,
+    pub late: Vec<u32>,
+    pub partly_late: usize,
+}
+
+impl Route {
+    #[inline]
+    fn takes(&self, time: i64, stream_time: i64) -> bool {
+        self.times.contains(&time) && stream_time < self.closes
+    }
+
+    /// Tests signs, since baseline x86-64 has no vector comparison of 64-bit integers.
+    #[inline]
+    fn takes_all(&self, times: &[i64], stream_time: i64) -> bool {
+        let (first, last) = (self.times.start.max(0), self.times.end - 1);
+        let outside = |times: &[i64]| {
+            times.iter().fold(0, |signs, &time| signs | (time - first) | (last - time)) < 0
+        };
+        stream_time < self.closes && !times.chunks(32).any(outside)
+    }
+}
+
+impl Router {
+    pub fn new(windows: &TimeWindows, grace_ms: i64, share_panes: bool) -> Self {
+        let advance = (windows.start(1) - windows.start(0)).max(1) as u128;
+        Self {
+            windows: windows.clone(),
+            grace_ms,
+            share_panes,
+            density: (CELLS_PER_ADVANCE << 64).div_ceil(advance).try_into().unwrap_or(u64::MAX),
+            cells: Box::new(std::array::from_fn(|_| Route::default())),
+        }
+    }
+
+    /// For rows that have one pane at most. A late row's is [`NO_PANE`].
+    pub fn to_one(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
+        let mut routed = Routed { panes: vec![0; rows.len()], ..Routed::default() };
+        let arrivals = rows.times.chunks(LOOKUPS).zip(rows.positions.chunks(LOOKUPS));
+        for ((times, ordinals), found) in arrivals.zip(routed.panes.chunks_mut(LOOKUPS)) {
+            let now = clock.at(ordinals[ordinals.len() - 1]);
+            let route = self.route(panes, times[0], clock.at(ordinals[0]));
+            if route.takes_all(times, now) {
+                found.fill(route.pane);
+                routed.partly_late += times.len() * usize::from(route.partly_late);
+                continue;
+            }
+            let mut partly_late = 0;
+            for ((&time, &ordinal), found) in times.iter().zip(ordinals).zip(found) {
+                let mut route = &self.cells[self.cell(time)];
+                if !route.takes(time, now) {
+                    route = self.route(panes, time, clock.at(ordinal));
+                }
+                *found = route.pane;
+                partly_late += usize::from(route.partly_late);
+            }
+            routed.partly_late += partly_late;
+        }
+        if routed.panes.contains(&NO_PANE) {
+            let rows = (0..).zip(&routed.panes);
+            routed.late = rows.filter(|(_, pane)| **pane == NO_PANE).map(|(row, _)| row).collect();
+        }
+        routed
+    }
+
+    /// Lists each row once for each of its panes.
+    pub fn to_each(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
+        let (mut routed, mut sources) = (Routed::default(), Vec::new());
+        for (row, (&time, &ordinal)) in (0..).zip(rows.times.iter().zip(&rows.positions)) {
+            let route = self.route(panes, time, clock.at(ordinal));
+            routed.partly_late += usize::from(route.partly_late);
+            routed.late.extend(route.panes.is_empty().then_some(row));
+            routed.panes.extend(&route.panes);
+            sources.resize(routed.panes.len(), row);
+        }
+        Routed { rows: Some(sources), ..routed }
+    }
+
+    #[inline]
+    fn cell(&self, time: i64) -> usize {
+        ((u128::from(time as u64) * u128::from(self.density)) >> 64) as usize % CELLS
+    }
+
+    #[inline]
+    fn route(&mut self, panes: &mut Panes, time: i64, stream_time: i64) -> &Route {
+        let cell = self.cell(time);
+        if !self.cells[cell].takes(time, stream_time) {
+            self.reroute(cell, panes, time, stream_time);
+        }
+        &self.cells[cell]
+    }
+
+    #[cold]
+    fn reroute(&mut self, cell: usize, panes: &mut Panes, time: i64, stream_time: i64) {
+        let (windows, route) = (&self.windows, &mut self.cells[cell]);
+        let own = windows.pane(time);
+        let watermark = stream_time.saturating_sub(self.grace_ms);
+        let first = if watermark <= time { own.first } else { windows.first_open(watermark) };
+        let is_late = first > own.last;
+        route.closes =
+            if is_late { i64::MAX } else { windows.end(first).saturating_add(self.grace_ms) };
+        route.partly_late = !is_late && first > own.first;
+        route.times = own.times;
+        route.panes.clear();
+        if !self.share_panes {
+            route.panes.extend((first..=own.last).map(|k| panes.open(k, k, windows)));
+        } else if !is_late {
+            route.panes.push(panes.open(first, own.last, windows));
+        }
+        route.pane = route.panes.first().copied().unwrap_or(NO_PANE);
+    }
+}
