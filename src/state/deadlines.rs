@@ -38,6 +38,17 @@ impl Deadlines {
         self.earliest = self.earliest.min(deadline);
     }
 
+    /// Notes the deadlines of consecutive items, from `first`. None counts as [`Self::NEVER`].
+    pub fn set_all(&mut self, mut first: u64, mut deadlines: &[i64]) {
+        while !deadlines.is_empty() {
+            let block;
+            (block, deadlines) =
+                deadlines.split_at(deadlines.len().min((BLOCK - first % BLOCK) as usize));
+            self.set(first, block.iter().copied().fold(Self::NEVER - 1, i64::min));
+            first += block.len() as u64;
+        }
+    }
+
     /// Visits at least those of `items` whose deadline is `limit` or earlier. `visit` gives the
     /// item's deadline from now on, which is [`Self::NEVER`] if it has just been dealt with.
     pub fn sweep(&mut self, items: Range<u64>, limit: i64, mut visit: impl FnMut(u64) -> i64) {

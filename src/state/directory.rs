@@ -9,6 +9,7 @@ use std::hint::select_unpredictable;
 use std::ops::{Index, IndexMut};
 
 use foldhash::fast::RandomState;
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The most codes that [`Directory::find_all`] takes. Their cache lines fit the first-level cache.
@@ -111,26 +112,24 @@ impl<V: Value> Directory<V> {
         V: 'a,
     {
         let mut pending = [(0, Place::NOWHERE); LOOKUPS];
-        let step = |row: usize, code: u64, place: Place| {
-            let entry = directory_of(row).entry(place);
-            let hit = entry.code == code;
-            let place = select_unpredictable(hit, place, Place::NOWHERE);
-            let picked = pick(place, select_unpredictable(hit, entry.value, V::ABSENT));
-            (picked, select_unpredictable(hit, Place::NOWHERE, entry.next))
-        };
-        let mut count = 0;
-        for (row, (&code, found)) in codes.iter().zip(&mut *found).enumerate() {
-            let (directory, next);
-            directory = directory_of(row);
-            (*found, next) = step(row, code, directory.heads[directory.bucket(code)]);
-            pending[count % LOOKUPS] = (row as u32, next);
-            count += usize::from(next != Place::NOWHERE);
+        for (row, (&code, pending)) in codes.iter().zip(&mut pending).enumerate() {
+            let directory = directory_of(row);
+            *pending = (row as u32, directory.heads[directory.bucket(code)]);
+            prefetch_index(&directory.entries, pending.1.0 as usize);
         }
+        let (found, mut count) = (&mut found[..codes.len()], codes.len());
         while count > 0 {
             for at in 0..std::mem::take(&mut count) {
-                let ((row, place), next);
-                (row, place) = pending[at];
-                (found[row as usize], next) = step(row as usize, codes[row as usize], place);
+                let (row, place) = pending[at];
+                let directory = directory_of(row as usize);
+                let Entry { code, value, next } = *directory.entry(place);
+                let hit = code == codes[row as usize];
+                found[row as usize] = pick(
+                    select_unpredictable(hit, place, Place::NOWHERE),
+                    select_unpredictable(hit, value, V::ABSENT),
+                );
+                let next = select_unpredictable(hit, Place::NOWHERE, next);
+                prefetch_index(&directory.entries, next.0 as usize);
                 pending[count % LOOKUPS] = (row, next);
                 count += usize::from(next != Place::NOWHERE);
             }
@@ -174,14 +173,17 @@ impl<V: Value> Directory<V> {
         match (place == Place::NOWHERE, value == V::ABSENT) {
             (true, true) => {}
             (true, false) => _ = self.add(code, value),
-            (false, true) => self.remove(code, place),
+            (false, true) => self.remove(place),
             (false, false) => self[place] = value,
         }
         old
     }
 
-    fn remove(&mut self, code: u64, place: Place) {
-        let (bucket, next) = (self.bucket(code), self.entry(place).next);
+    /// Removes the key at `place`, which is somewhere.
+    #[inline]
+    pub fn remove(&mut self, place: Place) {
+        let Entry { code, next, .. } = *self.entry(place);
+        let bucket = self.bucket(code);
         let mut link = &mut self.heads[bucket];
         while *link != place {
             let before = link.0 as usize;

@@ -3,6 +3,7 @@
 mod deadlines;
 mod directory;
 mod encoding;
+mod flags;
 mod interner;
 mod keys;
 mod rows;
@@ -11,6 +12,7 @@ mod versions;
 
 pub(crate) use deadlines::Deadlines;
 pub(crate) use directory::{Directory, LOOKUPS, Place};
+pub(crate) use flags::Flags;
 pub(crate) use keys::{CodeMap, KeyPart, Keys, key_hashes, map_bytes};
 pub(crate) use rows::{NO_ROW, RowStore};
 pub(crate) use table::Table;

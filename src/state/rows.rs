@@ -10,11 +10,12 @@ use std::collections::VecDeque;
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
-use super::KeyPart;
 use super::encoding::{fits_a_word, from_bytes, from_words, to_bytes, to_words};
 use super::interner::Interner;
+use super::{KeyPart, LOOKUPS};
 use crate::error::Result;
 
 /// In place of an id: gathers as a row of NULLs.
@@ -186,16 +187,20 @@ impl RowStore {
 
     /// The rows' first columns, as many as there are `types`.
     pub fn gather(&mut self, ids: &[u64], types: &[DataType]) -> Result<Vec<ArrayRef>> {
-        if types.is_empty() {
-            return Ok(Vec::new());
-        }
-        let absent = vec![LABEL; self.stride];
+        Ok(self.gather_with(ids, None, types)?.1)
+    }
+
+    /// [`Self::gather`], with a word of each row's header if one is named.
+    pub fn gather_with(
+        &mut self,
+        ids: &[u64],
+        header_word: Option<usize>,
+        types: &[DataType],
+    ) -> Result<(Vec<u64>, Vec<ArrayRef>)> {
+        let wanted: Vec<_> = (self.header..self.header + types.len()).chain(header_word).collect();
+        let mut words = self.words(ids, &wanted);
+        let header = words.split_off(types.len()).pop().unwrap_or_default();
         let padded = ids.contains(&NO_ROW);
-        let rows: Vec<&[u64]> =
-            ids.iter().map(|&id| if id == NO_ROW { &absent } else { self.row(id) }).collect();
-        let words: Vec<Vec<u64>> = (self.header..self.header + types.len())
-            .map(|word| rows.iter().map(|row| row[word]).collect())
-            .collect();
         let mut columns = Vec::with_capacity(types.len());
         for ((index, mut words), data_type) in words.into_iter().enumerate().zip(types) {
             let nulls = (padded || self.columns[index].has_nulls).then(|| self.nulls(ids, index));
@@ -213,7 +218,26 @@ impl RowStore {
                 columns.extend(from_bytes(values.iter().copied(), types)?);
             }
         }
-        Ok(columns)
+        Ok((header, columns))
+    }
+
+    /// The `wanted` words of each row, a few rows at a time so that each is fetched once.
+    fn words(&self, ids: &[u64], wanted: &[usize]) -> Vec<Vec<u64>> {
+        let mut words: Vec<_> = wanted.iter().map(|_| Vec::with_capacity(ids.len())).collect();
+        let Some(&first) = wanted.first() else { return words };
+        let (absent, mut rows) = (vec![LABEL; self.stride], Vec::with_capacity(LOOKUPS));
+        for ids in ids.chunks(LOOKUPS) {
+            rows.clear();
+            rows.extend(ids.iter().map(|&id| {
+                let row = if id == NO_ROW { &absent } else { self.row(id) };
+                prefetch_index(row, first);
+                row
+            }));
+            for (words, &word) in words.iter_mut().zip(wanted) {
+                words.extend(rows.iter().map(|row| row[word]));
+            }
+        }
+        words
     }
 
     fn nulls(&self, ids: &[u64], index: usize) -> NullBuffer {

@@ -46,21 +46,49 @@ impl Averaged for i32 {
 }
 
 impl Addend for i64 {
-    type Total = i128;
+    type Total = BigintTotal;
 
-    fn widen(self) -> i128 {
-        self.into()
+    fn widen(self) -> BigintTotal {
+        BigintTotal { wrapped: self, wraps: 0 }
     }
 
-    fn narrow(total: i128, _: i256) -> Option<i64> {
-        total.try_into().ok()
+    fn narrow(total: BigintTotal, _: i256) -> Option<i64> {
+        (total.wraps == 0).then_some(total.wrapped)
     }
 }
 
 impl Averaged for i64 {
-    fn to_double(total: i128) -> f64 {
-        // Converting 128 bits is a library call.
-        i64::try_from(total).map_or_else(|_| total as f64, |small| small as f64)
+    fn to_double(BigintTotal { wrapped, wraps }: BigintTotal) -> f64 {
+        match wraps {
+            0 => wrapped as f64,
+            _ => ((i128::from(wraps) << 64) + i128::from(wrapped)) as f64,
+        }
+    }
+}
+
+/// `wrapped + wraps × 2⁶⁴`. Unlike an `i128`, nearly every addition writes one word.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct BigintTotal {
+    wrapped: i64,
+    wraps: i64,
+}
+
+impl AddAssign for BigintTotal {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        let overflowed;
+        (self.wrapped, overflowed) = self.wrapped.overflowing_add(other.wrapped);
+        if overflowed || other.wraps != 0 {
+            self.wraps += other.wraps + i64::from(overflowed) * other.wrapped.signum();
+        }
+    }
+}
+
+impl SubAssign for BigintTotal {
+    fn sub_assign(&mut self, other: Self) {
+        let overflowed;
+        (self.wrapped, overflowed) = self.wrapped.overflowing_sub(other.wrapped);
+        self.wraps -= other.wraps + i64::from(overflowed) * other.wrapped.signum();
     }
 }
 

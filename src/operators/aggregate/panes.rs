@@ -16,6 +16,9 @@ use crate::time::TimeWindows;
 /// In place of a pane: the row is late.
 pub(super) const NO_PANE: u32 = u32::MAX;
 
+/// Codes below this, such as those of interned strings, are looked up by index before by hash.
+const SMALL_CODES: u64 = 1 << 14;
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Panes {
     by_windows: BTreeMap<(i64, i64), u32>,
@@ -36,6 +39,9 @@ struct Pane {
     slots: Directory<u32>,
     /// The ordinal of each group's first row.
     arrived: Vec<u64>,
+    /// Some of the slots again, by code.
+    #[serde(skip)]
+    small: Vec<u32>,
     start: i64,
     end: i64,
 }
@@ -81,7 +87,7 @@ impl Panes {
 
     /// The slot of each row's group in its pane, or [`NO_SLOT`] if it has no pane.
     pub fn enter(&mut self, panes: &[u32], codes: &[u64], ordinals: &[u64]) -> Vec<u32> {
-        let mut slots = vec![NO_SLOT; panes.len()];
+        let (mut slots, mut missed) = (vec![0; panes.len()], [0; LOOKUPS]);
         for (first, slots) in (0..).step_by(LOOKUPS).zip(slots.chunks_mut(LOOKUPS)) {
             let rows = first..first + slots.len();
             let (panes, codes) = (&panes[rows.clone()], &codes[rows]);
@@ -89,10 +95,13 @@ impl Panes {
             if !slots.contains(&NO_SLOT) {
                 continue;
             }
-            for (row, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| **slot == NO_SLOT) {
-                if panes[row] != NO_PANE {
-                    *slot = self.find_or_add(panes[row], codes[row], ordinals[first + row]);
-                }
+            let mut count = 0;
+            for (row, (&slot, &pane)) in slots.iter().zip(panes).enumerate() {
+                missed[count % LOOKUPS] = row;
+                count += usize::from((slot == NO_SLOT) & (pane != NO_PANE));
+            }
+            for &row in &missed[..count] {
+                slots[row] = self.find_or_add(panes[row], codes[row], ordinals[first + row]);
             }
         }
         slots
@@ -101,25 +110,38 @@ impl Panes {
     #[inline(never)]
     fn look_up(&self, panes: &[u32], codes: &[u64], slots: &mut [u32]) {
         let (all, nowhere) = (&self.panes[..], &self.nowhere);
-        let groups_of = |pane: u32| &all.get(pane as usize).unwrap_or(nowhere).slots;
-        match only(panes).map(groups_of) {
-            Some(groups) => Directory::find_all(|_| groups, codes, |_, slot| slot, slots),
-            None => Directory::find_all(|row| groups_of(panes[row]), codes, |_, slot| slot, slots),
+        let pane_at = |pane: u32| all.get(pane as usize).unwrap_or(nowhere);
+        let are_small = codes.iter().fold(0, |bits, code| bits | code) < SMALL_CODES;
+        let index = |pane: &Pane, code: u64| *pane.small.get(code as usize).unwrap_or(&NO_SLOT);
+        let rows = slots.iter_mut().zip(codes).zip(panes);
+        match (only(panes).map(pane_at), are_small) {
+            (Some(pane), true) => rows.for_each(|((slot, &code), _)| *slot = index(pane, code)),
+            (None, true) => rows.for_each(|((slot, &code), &at)| *slot = index(pane_at(at), code)),
+            (Some(pane), false) => Directory::find_all(|_| &pane.slots, codes, |_, it| it, slots),
+            (None, false) => {
+                Directory::find_all(|row| &pane_at(panes[row]).slots, codes, |_, it| it, slots)
+            }
         }
     }
 
     #[inline]
     fn find_or_add(&mut self, pane: u32, code: u64, arrived: u64) -> u32 {
         let pane = &mut self.panes[pane as usize];
-        let mut slot = pane.slots.get(code);
+        let (bytes, mut slot) = (pane.bytes(), pane.slots.get(code));
         if slot == NO_SLOT {
-            let bytes = pane.bytes();
             slot = self.slots.allocate();
             pane.slots.add(code, slot);
             pane.arrived.push(arrived);
             reset(&mut self.times, slot);
-            self.pane_bytes += pane.bytes() - bytes;
         }
+        // The index may cost a few times what the groups do, and no more.
+        if code < SMALL_CODES.min(64 * (pane.arrived.len() as u64 + 4)) {
+            if pane.small.len() <= code as usize {
+                pane.small.resize((code as usize + 1).next_power_of_two(), NO_SLOT);
+            }
+            pane.small[code as usize] = slot;
+        }
+        self.pane_bytes += pane.bytes() - bytes;
         slot
     }
 
@@ -159,6 +181,7 @@ impl Panes {
         if self.free.len() < 4 {
             pane.slots.clear();
             pane.arrived.clear();
+            pane.small.fill(NO_SLOT);
         } else {
             *pane = Pane::default();
         }
@@ -182,7 +205,7 @@ impl Panes {
             let groups: Vec<Group> = whole.groups().filter_map(adopt).collect();
             let slots = groups.iter().map(|group| (group.code, group.slot)).collect();
             let arrived = groups.iter().map(|group| group.arrived).collect();
-            let pane = Pane { slots, arrived, ..*whole };
+            let pane = Pane { slots, arrived, small: Vec::new(), ..*whole };
             if !groups.is_empty() {
                 part.pane_bytes += pane.bytes();
                 part.by_windows.insert(windows, part.panes.len() as u32);
@@ -218,7 +241,7 @@ impl Pane {
     }
 
     fn bytes(&self) -> usize {
-        self.slots.bytes() + self.arrived.capacity() * 8
+        self.slots.bytes() + self.arrived.capacity() * 8 + self.small.capacity() * 4
     }
 }
 

@@ -11,7 +11,9 @@ use crate::time::{Clock, TimeWindows};
 const CELLS: usize = 256;
 
 /// Enough that few cells hold the edge of a window with an offset. Others end where cells do.
-const CELLS_PER_ADVANCE: u128 = 8;
+const CELLS_PER_ADVANCE: u128 = 4;
+
+const UNKNOWN: u32 = NO_PANE - 1;
 
 /// Where the rows of a stretch of time go, for as long as no more of their windows close.
 #[derive(Default)]
@@ -85,22 +87,35 @@ impl Router {
                 routed.partly_late += times.len() * usize::from(route.partly_late);
                 continue;
             }
-            let mut partly_late = 0;
-            for ((&time, &ordinal), found) in times.iter().zip(ordinals).zip(found) {
-                let mut route = &self.cells[self.cell(time)];
-                if !route.takes(time, now) {
-                    route = self.route(panes, time, clock.at(ordinal));
-                }
-                *found = route.pane;
-                partly_late += usize::from(route.partly_late);
+            if self.recall(times, now, found) {
+                continue;
             }
-            routed.partly_late += partly_late;
+            for (row, found) in found.iter_mut().enumerate().filter(|(_, it)| **it == UNKNOWN) {
+                let route = self.route(panes, times[row], clock.at(ordinals[row]));
+                *found = route.pane;
+                routed.partly_late += usize::from(route.partly_late);
+            }
         }
         if routed.panes.contains(&NO_PANE) {
             let rows = (0..).zip(&routed.panes);
             routed.late = rows.filter(|(_, pane)| **pane == NO_PANE).map(|(row, _)| row).collect();
         }
         routed
+    }
+
+    /// Gives the rows the panes that are cached, or else [`UNKNOWN`]. Says whether all were.
+    #[inline(never)]
+    fn recall(&self, times: &[i64], stream_time: i64, found: &mut [u32]) -> bool {
+        let (cells, mut all) = (&*self.cells, true);
+        for (&time, found) in times.iter().zip(found) {
+            let route = &cells[self.cell(time)];
+            if route.takes(time, stream_time) && !route.partly_late {
+                *found = route.pane;
+            } else {
+                (*found, all) = (UNKNOWN, false);
+            }
+        }
+        all
     }
 
     /// Lists each row once for each of its panes.

@@ -144,11 +144,16 @@ impl SessionShard {
         let sessions = &mut self.state.sessions;
         self.due = sessions.ending_before(time);
         if self.operator.emit != Emit::Changes {
-            self.due.sort_by_cached_key(|&slot| std::cmp::Reverse(sessions.get(slot).end));
-            let same_end = |&a: &u32, &b: &u32| sessions.get(a).end == sessions.get(b).end;
-            for tied in self.due.chunk_by_mut(same_end) {
-                tied.sort_unstable_by_key(|&slot| std::cmp::Reverse(rank(sessions.get(slot))));
+            // Single words sort fastest: how long before the latest it ends, then the slot.
+            let latest = self.due.iter().map(|&slot| sessions.get(slot).end).max().unwrap_or(0);
+            let age = |slot: u32| latest.abs_diff(sessions.get(slot).end).min(u32::MAX.into());
+            let mut aged: Vec<u64> =
+                self.due.iter().map(|&it| age(it) << 32 | u64::from(it)).collect();
+            aged.sort_unstable();
+            for tied in aged.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tied| tied.len() > 1) {
+                tied.sort_unstable_by_key(|&it| std::cmp::Reverse(rank(sessions.get(it as u32))));
             }
+            self.due = aged.into_iter().map(|it| it as u32).collect();
         }
     }
 
@@ -157,7 +162,8 @@ impl SessionShard {
         let mut slots = self.due.split_off(self.due.len().saturating_sub(self.context.batch_size));
         slots.reverse();
         let closed: Vec<Session> = slots.iter().map(|&slot| sessions.get(slot)).collect();
-        slots.iter().for_each(|&slot| sessions.remove(slot));
+        let codes: Vec<u64> = closed.iter().map(|session| session.code).collect();
+        sessions.remove(&slots, &codes);
         if self.operator.emit == Emit::Changes {
             self.groups.clear(&slots)?;
             return Ok(Batch::empty(&self.context.output).into());
@@ -173,7 +179,7 @@ impl SessionShard {
         let starts: Vec<i64> = closed.iter().map(|session| session.start).collect();
         let ends: Vec<i64> = closed.iter().map(|session| session.end).collect();
         let times = if self.operator.emit == Emit::Rollup { &starts } else { &ends }.clone().into();
-        let mut columns = keys.decode(closed.iter().map(|s| s.code).collect(), &self.key_types)?;
+        let mut columns = keys.decode(codes, &self.key_types)?;
         columns.extend(self.groups.drain(&slots)?.into_iter().chain(bounds(starts, ends)));
         let batch = Batch { columns, times, positions, deleted: None };
         Ok(Ranked { batch, ranks: closed.into_iter().map(rank).collect() })

@@ -166,15 +166,16 @@ impl Sessions {
         due
     }
 
-    /// Forgets a session from [`Self::ending_before`]. Those are each key's oldest, so it does not
-    /// matter which of them leaves the key's list.
-    pub fn remove(&mut self, slot: u32) {
-        let code = self.get(slot).code;
-        self.vacate(slot);
-        match self.older.get_mut(&code) {
-            Some(older) if older.len() > 1 => drop(older.pop_front()),
-            Some(_) => drop(self.older.remove(&code)),
-            None => _ = self.newest.set(code, NO_SLOT),
+    /// Forgets sessions from [`Self::ending_before`], whose keys are `codes`. Those are each key's
+    /// oldest, so it does not matter which of them leaves the key's list.
+    pub fn remove(&mut self, slots: &[u32], codes: &[u64]) {
+        for ((&slot, &code), place) in slots.iter().zip(codes).zip(self.newest.places(codes)) {
+            self.vacate(slot);
+            match self.older.get_mut(&code) {
+                Some(older) if older.len() > 1 => drop(older.pop_front()),
+                Some(_) => drop(self.older.remove(&code)),
+                None => self.newest.remove(place),
+            }
         }
     }
 

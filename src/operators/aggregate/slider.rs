@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::groups::take_along;
 use super::panes::{Group, Panes};
 use crate::aggregate::Action;
-use crate::state::{CodeMap, KeyPart, map_bytes};
+use crate::state::{Directory, KeyPart, Place};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Slider {
@@ -26,7 +26,7 @@ pub(super) struct Slider {
     window: i64,
     queues: Vec<Queue>,
     free: Vec<u32>,
-    by_code: CodeMap<u32>,
+    by_code: Directory<u32>,
     /// The queues in use, in the order that their keys joined.
     members: Vec<u32>,
     groups: usize,
@@ -58,17 +58,20 @@ pub(super) struct Merges<'a> {
 }
 
 impl Merges<'_> {
+    #[inline]
     fn merge(&mut self, into: u32, from: u32) {
         let times = &mut self.panes.times;
         times[into as usize] = times[into as usize].max(times[from as usize]);
         self.actions.push(Action::Merge { into, from });
     }
 
+    #[inline]
     fn clear(&mut self, slot: u32) {
         self.panes.times[slot as usize] = -1;
         self.actions.push(Action::Clear(slot));
     }
 
+    #[inline]
     fn release(&mut self, slot: u32) {
         self.clear(slot);
         self.panes.slots.release(slot);
@@ -93,7 +96,7 @@ impl Slider {
             }
             if queue.groups.is_empty() {
                 merges.release(queue.total);
-                self.by_code.remove(&queue.code);
+                self.by_code.remove(self.by_code.find(queue.code));
                 self.free.push(index);
             }
             !queue.groups.is_empty()
@@ -108,7 +111,8 @@ impl Slider {
     }
 
     fn insert(&mut self, last: i64, group: Group, merges: &mut Merges) {
-        let index = *self.by_code.entry(group.code).or_insert_with(|| {
+        let mut place = self.by_code.find(group.code);
+        if place == Place::NOWHERE {
             let index = self.free.pop().unwrap_or_else(|| {
                 self.queues.push(Queue::default());
                 self.queues.len() as u32 - 1
@@ -117,9 +121,9 @@ impl Slider {
             (queue.code, queue.joined) = (group.code, (self.window, group.arrived));
             queue.total = merges.panes.allocate();
             self.members.push(index);
-            index
-        });
-        let queue = &mut self.queues[index as usize];
+            place = self.by_code.add(group.code, index);
+        }
+        let queue = &mut self.queues[self.by_code[place] as usize];
         // Only a pane of partly late rows belongs anywhere but at the end.
         let at = match queue.groups.back() {
             Some(&(newest, _)) if newest >= last => queue.groups.partition_point(|g| g.0 < last),
@@ -139,7 +143,11 @@ impl Slider {
             Some(&(_, behind)) if in_front => merges.merge(group.slot, behind),
             _ => {}
         }
-        queue.groups.insert(at, (last, group.slot));
+        if at == queue.groups.len() {
+            queue.groups.push_back((last, group.slot));
+        } else {
+            queue.groups.insert(at, (last, group.slot));
+        }
         queue.front += usize::from(in_front);
         self.groups += 1;
     }
@@ -175,7 +183,7 @@ impl Slider {
             let Some(code) = keys.adopt(queue.code) else { continue };
             let groups =
                 queue.groups.iter().map(|&(last, slot)| (last, take_along(slots, slot))).collect();
-            part.by_code.insert(code, part.queues.len() as u32);
+            part.by_code.add(code, part.queues.len() as u32);
             part.members.push(part.queues.len() as u32);
             part.groups += queue.groups.len();
             part.queues.push(Queue {
@@ -189,10 +197,10 @@ impl Slider {
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {
-        self.by_code.keys().copied()
+        self.by_code.codes()
     }
 
     pub fn bytes(&self) -> usize {
-        self.queues.len() * (size_of::<Queue>() + 64) + self.groups * 24 + map_bytes(&self.by_code)
+        self.queues.len() * (size_of::<Queue>() + 64) + self.groups * 24 + self.by_code.bytes()
     }
 }

@@ -24,14 +24,14 @@ use serde::{Deserialize, Serialize};
 use super::{LEFT, RIGHT};
 use crate::error::Result;
 use crate::operators::keyed::Turn;
-use crate::state::{KeyPart, NO_ROW, ROWS_AHEAD, RowStore};
+use crate::state::{Flags, KeyPart, NO_ROW, ROWS_AHEAD, RowStore};
 use crate::time::extent;
 
 /// The words of a row's header.
 const CODE: usize = 0;
 const TIME: usize = 1;
 /// From the low bits up: 32 for how many rows back the next in the chain is, or 0; 30 for how far
-/// the row's time is behind its side's largest when it arrived; then two flags.
+/// the row's time is behind its side's largest when it arrived; then a flag.
 const LINK: usize = 2;
 /// Only on a side whose rows wait to be padded.
 const ORDINAL: usize = 3;
@@ -39,8 +39,6 @@ const ORDINAL: usize = 3;
 const MOST_LAG: u64 = (1 << 30) - 1;
 /// The row has no key, and is in no chain.
 const UNLINKED: u64 = 1 << 62;
-/// The row is on an outer side, and has neither matched nor been padded.
-const UNMATCHED: u64 = 1 << 63;
 
 /// The least distance between two marks.
 const MARK_ROWS: u64 = 256;
@@ -66,6 +64,9 @@ pub(super) struct Side {
     pub rows: RowStore,
     base: u64,
     latest: i64,
+    /// On an outer side, the rows that have neither matched nor been padded.
+    pub unmatched: Flags,
+    has_keyless_rows: bool,
     /// No row of the current step has a partner before this id.
     #[serde(skip)]
     floor: u64,
@@ -112,12 +113,8 @@ struct Buckets {
 
 impl Buffers {
     pub fn new(span_ms: i64, columns: [usize; 2], waits: [bool; 2]) -> Self {
-        let side = |side: usize| Side {
-            rows: RowStore::new(ORDINAL + usize::from(waits[side]), columns[side]),
-            base: 0,
-            latest: -1,
-            floor: 0,
-            marks: VecDeque::new(),
+        let side = |side: usize| {
+            Side::new(RowStore::new(ORDINAL + usize::from(waits[side]), columns[side]))
         };
         let shift = (span_ms as u64 + 1).next_power_of_two().ilog2();
         Self {
@@ -132,7 +129,10 @@ impl Buffers {
     /// change, a chain holds just the rows that came before, whenever it is walked.
     pub fn insert(&mut self, incoming: &[Incoming; 2], order: &[Turn]) -> Result<Vec<Probe>> {
         self.make_room(incoming.each_ref().map(|rows| rows.times.len()));
-        let buckets = [LEFT, RIGHT].map(|side| self.buckets(side, &incoming[side]));
+        let latest =
+            [LEFT, RIGHT].map(|side| self.sides[side].latest.max(extent(incoming[side].times).1));
+        let buckets =
+            [LEFT, RIGHT].map(|side| self.buckets(side, &incoming[side], latest[1 - side]));
         let first = self.sides.each_ref().map(|side| side.head_of(side.rows.ids().end));
         let floors = [LEFT, RIGHT].map(|side| {
             let earliest = extent(incoming[side].earliest).0;
@@ -168,13 +168,18 @@ impl Buffers {
         (hash.wrapping_add(time as u64 >> self.shift) & mask) as u32 * 2 + side as u32
     }
 
-    fn buckets(&self, side: usize, rows: &Incoming) -> Vec<Buckets> {
+    /// No partner is later than `latest`.
+    fn buckets(&self, side: usize, rows: &Incoming, latest: i64) -> Vec<Buckets> {
         let (never_read, never_written) =
             (self.heads.len() as u32 - 2, self.heads.len() as u32 - 1);
         let buckets = |((&code, &time), &earliest): ((&u64, &i64), &i64)| {
             let hash = self.hasher.hash_one(code);
             let first = self.bucket(hash, earliest, 1 - side);
-            let last = self.bucket(hash, time.saturating_add(rows.reach), 1 - side);
+            let last = self.bucket(
+                hash,
+                time.saturating_add(rows.reach).min(latest).max(earliest),
+                1 - side,
+            );
             let partners = [first, select_unpredictable(last == first, never_written, last)];
             Buckets { own: self.bucket(hash, time, side), partners }
         };
@@ -286,6 +291,18 @@ fn rows_back(head: u32, previous: u32) -> u64 {
 }
 
 impl Side {
+    fn new(rows: RowStore) -> Self {
+        Self {
+            rows,
+            base: 0,
+            latest: -1,
+            unmatched: Flags::default(),
+            has_keyless_rows: false,
+            floor: 0,
+            marks: VecDeque::new(),
+        }
+    }
+
     fn head_of(&self, id: u64) -> u32 {
         (id - self.base) as u32 + 1
     }
@@ -302,15 +319,19 @@ impl Side {
     }
 
     fn append(&mut self, rows: &Incoming, previous: &[u32], first_head: u32) -> Result<()> {
-        let unmatched = if rows.is_outer { UNMATCHED } else { 0 };
+        if rows.is_outer {
+            let first = self.rows.ids().end;
+            self.unmatched.raise(first..first + rows.times.len() as u64);
+        }
+        self.has_keyless_rows |= rows.null_keys.is_some();
         let mut latest = self.latest;
         let link = |(row, (&time, &previous)): (usize, (&i64, &u32))| {
             if rows.null_keys.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-                return UNLINKED | unmatched;
+                return UNLINKED;
             }
             latest = latest.max(time);
             let lag = ((latest - time) as u64).min(MOST_LAG);
-            rows_back(first_head + row as u32, previous) | lag << 32 | unmatched
+            rows_back(first_head + row as u32, previous) | lag << 32
         };
         let links: Vec<u64> = rows.times.iter().zip(previous).enumerate().map(link).collect();
         let times = ScalarBuffer::<u64>::from(rows.times.inner().clone());
@@ -326,9 +347,15 @@ impl Side {
     }
 
     fn part(&mut self, keys: &mut KeyPart, types: &[DataType]) -> Result<Self> {
-        let linked = self.rows.ids().filter(|&id| self.rows.row(id)[LINK] & UNLINKED == 0);
-        let rows = self.rows.part(linked.collect::<Vec<_>>().into_iter(), keys, types)?;
-        let mut part = Self { rows, base: 0, latest: -1, floor: 0, marks: VecDeque::new() };
+        let is_own = |&id: &u64| {
+            let &[code, _, link] = self.rows.header(id);
+            link & UNLINKED == 0 && keys.adopt(code).is_some()
+        };
+        let ids: Vec<u64> = self.rows.ids().filter(is_own).collect();
+        let mut part = Self::new(self.rows.part(ids.iter().copied(), keys, types)?);
+        for (id, _) in (0..).zip(ids).filter(|&(_, id)| self.unmatched.is_raised(id)) {
+            part.unmatched.raise(id..id + 1);
+        }
         for id in part.rows.ids() {
             if id % MARK_ROWS == 0 {
                 part.marks.push_back((id, part.latest));
@@ -347,21 +374,25 @@ impl Side {
     pub fn forget_before(&mut self, time: i64) -> u64 {
         let needed = self.first_reaching(time);
         self.rows.forget_before(needed);
+        self.unmatched.forget_before(self.rows.ids().start);
         while self.marks.pop_front_if(|(marked, _)| *marked < needed).is_some() {}
         self.rows.ids().start
     }
 
-    /// The keys' codes of the rows `ids`, and which of those rows have a key.
-    pub fn codes(&self, ids: &[u64]) -> (Vec<u64>, Option<NullBuffer>) {
-        let header = |id: u64| if id == NO_ROW { &[0, 0, UNLINKED] } else { self.rows.header(id) };
-        let mut flags = 0;
-        let code = |&id: &u64| {
-            flags |= header(id)[LINK];
-            header(id)[CODE]
-        };
-        let codes = ids.iter().map(code).collect();
-        let has_key = ids.iter().map(|&id| header(id)[LINK] & UNLINKED == 0);
-        (codes, (flags & UNLINKED != 0).then(|| has_key.collect()))
+    /// The columns of the rows `ids`, and their keys' codes if those are `wanted`.
+    pub fn gather(
+        &mut self,
+        ids: &[u64],
+        types: &[DataType],
+        wanted: bool,
+    ) -> Result<(Vec<u64>, Vec<ArrayRef>)> {
+        self.rows.gather_with(ids, wanted.then_some(CODE), types)
+    }
+
+    /// Which of the rows `ids` have a key, unless all do.
+    pub fn null_keys(&self, ids: &[u64]) -> Option<NullBuffer> {
+        let has_key = |&id: &u64| id != NO_ROW && self.rows.row(id)[LINK] & UNLINKED == 0;
+        (self.has_keyless_rows || ids.contains(&NO_ROW)).then(|| ids.iter().map(has_key).collect())
     }
 
     pub fn time(&self, id: u64) -> i64 {
@@ -370,14 +401,5 @@ impl Side {
 
     pub fn arrived(&self, id: u64) -> u64 {
         self.rows.row(id)[ORDINAL]
-    }
-
-    pub fn is_unmatched(&self, id: u64) -> bool {
-        self.rows.row(id)[LINK] & UNMATCHED != 0
-    }
-
-    /// Notes that the row is in the output.
-    pub fn settle(&mut self, id: u64) {
-        self.rows.row_mut(id)[LINK] &= !UNMATCHED;
     }
 }

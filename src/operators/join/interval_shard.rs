@@ -55,9 +55,9 @@ impl State {
     /// The carried columns of the rows `ids` of `side`.
     fn gather(&mut self, side: usize, ids: &[u64], layout: &Layout) -> Result<Vec<ArrayRef>> {
         let side = &mut self.buffers.sides[side];
-        let mut columns = side.rows.gather(ids, &layout.types)?;
+        let (codes, mut columns) = side.gather(ids, &layout.types, layout.key.is_some())?;
         if let Some((at, data_type)) = &layout.key {
-            let (codes, nulls) = side.codes(ids);
+            let nulls = side.null_keys(ids);
             let key = self.keys.decode_or_null(codes, nulls, std::slice::from_ref(data_type))?;
             columns.splice(at..at, key);
         }
@@ -157,7 +157,7 @@ impl Shard for IntervalShard {
         }
         let mut ranks = Vec::new();
         if operator.join.kind != JoinKind::Inner {
-            (pairs, ranks) = state.pending.weave(&pairs, more, &mut state.buffers.sides);
+            ranks = state.pending.weave(&mut pairs, more, &mut state.buffers.sides);
         }
         let mut gather = |side: usize, ids: &[u64]| state.gather(side, ids, &layouts[side]);
         Ok(Some(Ranked { batch: assemble(&pairs, &mut gather)?, ranks }))

@@ -78,16 +78,22 @@ impl Pairs {
 
     /// Keeps the rows that are set in `keep`.
     fn retain(&mut self, keep: &BooleanBuffer) {
-        fn close_gaps<T: Copy>(values: &mut Vec<T>, rows: &[u32]) {
-            *values = rows.iter().map(|&row| values[row as usize]).collect();
-        }
         if keep.has_false() {
             let mut rows = Vec::with_capacity(self.len());
             rows.extend(keep.set_indices_u32());
-            self.ids.iter_mut().for_each(|ids| close_gaps(ids, &rows));
-            close_gaps(&mut self.times, &rows);
-            close_gaps(&mut self.ordinals, &rows);
+            self.take(&rows);
         }
+    }
+
+    /// Keeps `rows`, in that order.
+    fn take(&mut self, rows: &[u32]) {
+        fn pick<T: Copy>(values: &mut Vec<T>, rows: &[u32]) {
+            let all = &values[..];
+            *values = rows.iter().map(|&row| all[row as usize]).collect();
+        }
+        self.ids.iter_mut().for_each(|ids| pick(ids, rows));
+        pick(&mut self.times, rows);
+        pick(&mut self.ordinals, rows);
     }
 
     #[inline]
@@ -205,7 +211,8 @@ fn assemble(pairs: &Pairs, gather: &mut impl Gather) -> Result<Batch> {
 /// `[left, right]`, from the values of `side` and of the other side.
 #[inline]
 fn by_side(side: usize, own: u64, other: u64) -> [u64; 2] {
-    select_unpredictable(side == LEFT, [own, other], [other, own])
+    let left = select_unpredictable(side == LEFT, own, other);
+    [left, own ^ other ^ left]
 }
 
 impl fmt::Display for Join {

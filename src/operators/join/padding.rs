@@ -3,6 +3,8 @@
 //! Each step lists the *candidates*: rows that will be padded at some row of the step unless they
 //! have matched by then. They are woven in among the matches, which settle that.
 
+use std::ops::Range;
+
 use arrow::buffer::BooleanBuffer;
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +40,7 @@ impl Pending {
     pub fn of(buffers: &Buffers) -> Self {
         let mut pending = Self::default();
         for (side, waiting) in buffers.sides.iter().zip(&mut pending.waiting) {
-            let unmatched = side.rows.ids().filter(|&id| side.is_unmatched(id));
+            let unmatched = side.rows.ids().filter(|&id| side.unmatched.is_raised(id));
             unmatched.for_each(|id| waiting.set(id, side.time(id).min(Deadlines::NEVER - 1)));
         }
         pending
@@ -56,8 +58,8 @@ impl Pending {
                 id,
             });
         }
-        for row in (!at_once).set_indices() {
-            self.waiting[side].set(first + row as u64, rows.times[row].min(Deadlines::NEVER - 1));
+        for (start, end) in (!at_once).set_slices() {
+            self.waiting[side].set_all(first + start as u64, &rows.times[start..end]);
         }
     }
 
@@ -72,10 +74,11 @@ impl Pending {
             let limit = clock.map_or(i64::MAX, |clock| (clock.now() - wait).saturating_sub(1));
             let first = due.len();
             self.waiting[side].sweep(rows.rows.ids(), limit.min(Deadlines::NEVER - 1), |id| {
+                if !rows.unmatched.is_raised(id) {
+                    return Deadlines::NEVER;
+                }
                 let time = rows.time(id);
-                if !rows.is_unmatched(id) {
-                    Deadlines::NEVER
-                } else if time <= limit {
+                if time <= limit {
                     due.push(Candidate {
                         trigger: 0,
                         at_once: false,
@@ -111,28 +114,37 @@ impl Pending {
         self.candidates.is_empty()
     }
 
-    /// `matches` with the padded rows that come before or among them, then up to `more` others.
-    pub fn weave(
-        &mut self,
-        matches: &Pairs,
-        more: usize,
-        sides: &mut [Side; 2],
-    ) -> (Pairs, Vec<Rank>) {
-        let rows = matches.len() + self.candidates.len().min(more);
-        let mut woven = (Pairs::with_capacity(rows), Vec::with_capacity(rows));
-        for (row, &ordinal) in matches.ordinals.iter().enumerate() {
-            let precedes = |next: &mut Candidate| (next.trigger, next.at_once) < (ordinal, true);
-            while let Some(candidate) = self.candidates.pop_if(precedes) {
-                candidate.pad(sides, &mut woven);
+    /// Adds to `pairs` the padded rows that come before or among them, then up to `more` others.
+    /// Gives the ranks of them all.
+    pub fn weave(&mut self, pairs: &mut Pairs, more: usize, sides: &mut [Side; 2]) -> Vec<Rank> {
+        let (matches, mut settled) = (pairs.len(), 0);
+        let last = pairs.ordinals.last().map(|&ordinal| (ordinal, true));
+        let is_among = |it: &Candidate| Some((it.trigger, it.at_once)) < last;
+        let among = self.candidates.partition_point(|it| !is_among(it));
+        let (mut order, mut ranks) = (Vec::with_capacity(matches), Vec::with_capacity(matches));
+        let mut settle = |pairs: &Pairs, rows: Range<usize>, sides: &mut [Side; 2]| {
+            for (side, ids) in sides.iter_mut().zip(&pairs.ids) {
+                side.unmatched.lower(&ids[rows.clone()]);
             }
-            let ids = [LEFT, RIGHT].map(|side| matches.ids[side][row]);
-            sides.iter_mut().zip(ids).for_each(|(side, id)| side.settle(id));
-            woven.0.push(ids, matches.times[row], ordinal);
-            woven.1.push(Ranked::LAST);
+            order.extend(rows.start as u32..rows.end as u32);
+        };
+        for candidate in self.candidates.drain(among.saturating_sub(more)..).rev() {
+            let precedes =
+                |&&ordinal: &&u64| (ordinal, true) <= (candidate.trigger, candidate.at_once);
+            let end =
+                settled + pairs.ordinals[settled..matches].iter().take_while(precedes).count();
+            settle(pairs, settled..end, sides);
+            ranks.resize(ranks.len() + end - settled, Ranked::LAST);
+            settled = end;
+            if let Some(rank) = candidate.pad(sides, pairs) {
+                settle(pairs, pairs.len() - 1..pairs.len(), sides);
+                ranks.push(rank);
+            }
         }
-        let rest = self.candidates.len().saturating_sub(more);
-        self.candidates.drain(rest..).rev().for_each(|candidate| candidate.pad(sides, &mut woven));
-        woven
+        settle(pairs, settled..matches, sides);
+        ranks.resize(order.len(), Ranked::LAST);
+        pairs.take(&order);
+        ranks
     }
 
     /// No row of `side` that waits is earlier than this.
@@ -146,16 +158,16 @@ impl Pending {
 }
 
 impl Candidate {
+    /// Appends the padded row and gives its rank, unless the row has matched meanwhile.
     #[inline]
-    fn pad(self, sides: &mut [Side; 2], (pairs, ranks): &mut (Pairs, Vec<Rank>)) {
+    fn pad(self, sides: &[Side; 2], pairs: &mut Pairs) -> Option<Rank> {
         let side = if self.is_left { LEFT } else { RIGHT };
-        if sides[side].is_unmatched(self.id) {
-            sides[side].settle(self.id);
+        sides[side].unmatched.is_raised(self.id).then(|| {
             pairs.push(by_side(side, self.id, NO_ROW), self.time, self.trigger);
-            ranks.push(match self.at_once {
+            match self.at_once {
                 true => Ranked::LAST,
                 false => (self.time, self.is_left.into(), sides[side].arrived(self.id)),
-            });
-        }
+            }
+        })
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use arrow::array::{TimestampNanosecondArray, record_batch};
+use arrow::datatypes::DataType;
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::functions_aggregate::expr_fn::*;
 use rowtime::{DataFrameExt, Window, Within};
