@@ -1,12 +1,14 @@
 //! Rows in flight: their columns, and what the dataflow knows of each row besides.
 
+use std::sync::Arc;
+
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int64Array, RecordBatch,
-    RecordBatchOptions, UInt32Array, UInt64Array, new_empty_array,
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Int32DictionaryArray, Int64Array,
+    RecordBatch, RecordBatchOptions, UInt32Array, UInt64Array, new_empty_array,
 };
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::compute::{FilterBuilder, concat, take};
-use arrow::datatypes::{Int64Type, SchemaRef, UInt64Type};
+use arrow::datatypes::{Int32Type, Int64Type, SchemaRef, UInt64Type};
 
 use crate::error::Result;
 
@@ -108,9 +110,7 @@ impl Batch {
             return Ok(batches.pop());
         }
         let column = |index: usize| {
-            let parts = batches.iter().map(|batch| flatten(&batch.columns[index]));
-            let parts = parts.collect::<Result<Vec<_>>>()?;
-            Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+            concat_column(&batches.iter().map(|batch| &batch.columns[index]).collect::<Vec<_>>())
         };
         let deleted = batches.iter().any(|batch| batch.deleted.is_some()).then(|| {
             let mut all = BooleanBufferBuilder::new(0);
@@ -150,6 +150,30 @@ impl Batch {
             deleted: deleted.transpose()?.map(|bits| bits.as_boolean().values().clone()),
         })
     }
+}
+
+/// Dictionaries are kept where together they are far smaller than the rows.
+fn concat_column(parts: &[&ArrayRef]) -> Result<ArrayRef> {
+    let rows: usize = parts.iter().map(|part| part.len()).sum();
+    let keyed: Option<Vec<_>> =
+        parts.iter().map(|it| it.as_dictionary_opt::<Int32Type>()).collect();
+    let is_small = |keyed: &Vec<&Int32DictionaryArray>| {
+        2 * keyed.iter().map(|part| part.values().len()).sum::<usize>() < rows
+    };
+    let Some(keyed) = keyed.filter(is_small) else {
+        let parts = parts.iter().copied().map(flatten).collect::<Result<Vec<_>>>()?;
+        return Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
+    };
+    let mut shift = 0;
+    let shifted = |part: &&Int32DictionaryArray| {
+        let by = shift;
+        shift += part.values().len() as i32;
+        part.keys().unary::<_, Int32Type>(|key| key.wrapping_add(by))
+    };
+    let keys: Vec<_> = keyed.iter().map(shifted).collect();
+    let keys = concat(&keys.iter().map(|keys| keys as &dyn Array).collect::<Vec<_>>())?;
+    let values = concat(&keyed.iter().map(|part| part.values().as_ref()).collect::<Vec<_>>())?;
+    Ok(Arc::new(Int32DictionaryArray::try_new(keys.as_primitive().clone(), values)?))
 }
 
 /// `column` without a dictionary.

@@ -49,17 +49,22 @@ impl Deadlines {
         }
     }
 
-    /// Visits at least those of `items` whose deadline is `limit` or earlier. `visit` gives the
-    /// item's deadline from now on, which is [`Self::NEVER`] if it has just been dealt with.
-    pub fn sweep(&mut self, items: Range<u64>, limit: i64, mut visit: impl FnMut(u64) -> i64) {
+    /// Visits blocks that hold at least those of `items` whose deadline is `limit` or earlier.
+    /// `visit` gives the earliest deadline of the items that it leaves, or [`Self::NEVER`].
+    pub fn sweep(
+        &mut self,
+        items: Range<u64>,
+        limit: i64,
+        mut visit: impl FnMut(Range<u64>) -> i64,
+    ) {
         if self.earliest > limit {
             return;
         }
         let mut earliest = Self::NEVER;
         for (block, bound) in (self.first_block..).zip(&mut self.blocks) {
             if *bound <= limit {
-                let block = (block * BLOCK).max(items.start)..((block + 1) * BLOCK).min(items.end);
-                *bound = block.map(&mut visit).min().unwrap_or(Self::NEVER);
+                let end = ((block + 1) * BLOCK).min(items.end);
+                *bound = visit((block * BLOCK).max(items.start).min(end)..end);
             }
             earliest = earliest.min(*bound);
         }

@@ -41,6 +41,18 @@ impl Flags {
         self.words.get(self.word_of(id)).is_some_and(|word| word >> (id % 64) & 1 == 1)
     }
 
+    /// Those of `ids`, which share a word, that are raised.
+    #[inline]
+    pub fn raised(&self, ids: Range<u64>) -> impl Iterator<Item = u64> + use<> {
+        let word = self.words.get(self.word_of(ids.start)).copied().unwrap_or(0);
+        let mut bits = word >> (ids.start % 64);
+        std::iter::from_fn(move || {
+            let id = ids.start + u64::from(bits.trailing_zeros());
+            bits &= bits.wrapping_sub(1);
+            (id < ids.end).then_some(id)
+        })
+    }
+
     pub fn forget_before(&mut self, id: u64) {
         let words = self.word_of(id);
         if words * 4 >= self.words.len() {

@@ -17,6 +17,3 @@ pub(crate) use keys::{CodeMap, KeyPart, Keys, key_hashes, map_bytes};
 pub(crate) use rows::{NO_ROW, RowStore};
 pub(crate) use table::Table;
 pub(crate) use versions::Versions;
-
-/// How far ahead a loop asks the cache for state: about as many rows as one miss lasts.
-pub(crate) const ROWS_AHEAD: usize = 16;

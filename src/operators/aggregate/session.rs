@@ -18,7 +18,7 @@ use crate::dataflow::{
 };
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
-use crate::state::{Keys, ROWS_AHEAD};
+use crate::state::{Keys, LOOKUPS, Place};
 use crate::time::{Millis, Watermark};
 
 /// With a gap of 5, rows at 10 and 20 make two sessions, and a row at 15 merges them. EMIT CHANGES
@@ -100,11 +100,12 @@ impl SessionShard {
         let (open_for, kept_for) = (self.operator.open_for(), self.operator.kept_for());
         let gap = self.operator.gap_ms;
         let mut actions = Vec::with_capacity(rows.len() * if CHANGES { 3 } else { 1 } + 64);
-        let places = sessions.places(codes);
-        let arrivals = izip!(&rows.times, &rows.positions, codes, &places);
-        for (row, (&time, &arrived, &code, &place)) in arrivals.enumerate() {
-            if let Some(&later) = places.get(row + ROWS_AHEAD) {
-                sessions.expect(later);
+        let mut places = [Place::NOWHERE; LOOKUPS];
+        for (row, (&time, &arrived, &code)) in
+            izip!(&rows.times, &rows.positions, codes).enumerate()
+        {
+            if row % LOOKUPS == 0 {
+                places = sessions.places(&codes[row..codes.len().min(row + LOOKUPS)]);
             }
             let now = clock.at(arrived);
             let (closed_before, expired_before) = (now - open_for, now - kept_for);
@@ -124,7 +125,7 @@ impl SessionShard {
                 }
             };
             let horizon = Horizon { gap, closed_before, expired_before };
-            let Some(slot) = sessions.place(alone, place, horizon, absorb) else {
+            let Some(slot) = sessions.place(alone, places[row % LOOKUPS], horizon, absorb) else {
                 self.context.ledger.drop_row(Reason::Late, self.step.position(arrived), || {
                     format!("ROWTIME {time}: it touches no open session at stream time {now}")
                 });
@@ -263,6 +264,10 @@ impl Keyed for SessionAggregate {
 
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
         self.stream_time.admit(&self.grouping, i64::MAX - 1, arrivals, watermark)
+    }
+
+    fn outweighs_files(&self) -> bool {
+        true
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {

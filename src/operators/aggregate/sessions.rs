@@ -5,13 +5,14 @@
 //! ends before the key's live ones, and rows pass it by.
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use super::groups::Slots;
 use crate::aggregate::NO_SLOT;
-use crate::state::{CodeMap, Deadlines, Directory, KeyPart, Place, map_bytes};
+use crate::state::{CodeMap, Deadlines, Directory, KeyPart, LOOKUPS, Place, map_bytes};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Sessions {
@@ -53,15 +54,17 @@ impl Sessions {
         self.sessions[slot as usize]
     }
 
-    /// Where each key's newest session is noted. That holds until a session is removed.
-    pub fn places(&self, codes: &[u64]) -> Vec<Place> {
-        self.newest.places(codes)
-    }
-
-    /// Has the cache fetch the session that a later row probably extends.
-    #[inline]
-    pub fn expect(&self, place: Place) {
-        prefetch_index(&self.sessions, self.newest[place] as usize);
+    /// Where each key's newest session is noted, which holds until a session is removed. The cache
+    /// starts to fetch those sessions.
+    #[inline(never)]
+    pub fn places(&self, codes: &[u64]) -> [Place; LOOKUPS] {
+        let (mut places, sessions) = ([Place::NOWHERE; LOOKUPS], &self.sessions[..]);
+        let fetch = |place, slot: u32| {
+            prefetch_index(sessions, sessions.len().min(slot as usize));
+            place
+        };
+        Directory::find_all(|_| &self.newest, codes, fetch, &mut places);
+        places
     }
 
     /// Puts `row`, a session of one instant, into its key's sessions, and returns the slot of the
@@ -155,13 +158,17 @@ impl Sessions {
     /// The slots of the sessions that end before `time`, in no order. Each must be removed.
     pub fn ending_before(&mut self, time: i64) -> Vec<u32> {
         let mut due = Vec::new();
-        self.ends.sweep(0..self.sessions.len() as u64, time.saturating_sub(1), |slot| {
-            let end = self.sessions[slot as usize].end;
-            if end < time {
-                due.push(slot as u32);
-                return VACANT;
+        self.ends.sweep(0..self.sessions.len() as u64, time.saturating_sub(1), |slots| {
+            let (mut count, mut earliest) = (due.len(), VACANT);
+            due.resize(count + slots.clone().count(), 0);
+            for slot in slots {
+                let end = self.sessions[slot as usize].end;
+                due[count] = slot as u32;
+                count += usize::from(end < time);
+                earliest = earliest.min(select_unpredictable(end < time, VACANT, end));
             }
-            end
+            due.truncate(count);
+            earliest
         });
         due
     }
@@ -169,7 +176,12 @@ impl Sessions {
     /// Forgets sessions from [`Self::ending_before`], whose keys are `codes`. Those are each key's
     /// oldest, so it does not matter which of them leaves the key's list.
     pub fn remove(&mut self, slots: &[u32], codes: &[u64]) {
-        for ((&slot, &code), place) in slots.iter().zip(codes).zip(self.newest.places(codes)) {
+        let mut places = [Place::NOWHERE; LOOKUPS];
+        for (at, (&slot, &code)) in slots.iter().zip(codes).enumerate() {
+            if at % LOOKUPS == 0 {
+                places = self.places(&codes[at..codes.len().min(at + LOOKUPS)]);
+            }
+            let place = places[at % LOOKUPS];
             self.vacate(slot);
             match self.older.get_mut(&code) {
                 Some(older) if older.len() > 1 => drop(older.pop_front()),

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use super::{LEFT, RIGHT};
 use crate::error::Result;
 use crate::operators::keyed::Turn;
-use crate::state::{Flags, KeyPart, NO_ROW, ROWS_AHEAD, RowStore};
+use crate::state::{Flags, KeyPart, NO_ROW, RowStore};
 use crate::time::extent;
 
 /// The words of a row's header.
@@ -39,6 +39,9 @@ const ORDINAL: usize = 3;
 const MOST_LAG: u64 = (1 << 30) - 1;
 /// The row has no key, and is in no chain.
 const UNLINKED: u64 = 1 << 62;
+
+/// How far ahead the cache is asked for buckets: enough rows to outlast a miss.
+const ROWS_AHEAD: usize = 24;
 
 /// The least distance between two marks.
 const MARK_ROWS: u64 = 256;
@@ -163,25 +166,23 @@ impl Buffers {
         Ok(probes)
     }
 
-    fn bucket(&self, hash: u64, time: i64, side: usize) -> u32 {
-        let mask = self.heads.len() as u64 / 2 - 2;
-        (hash.wrapping_add(time as u64 >> self.shift) & mask) as u32 * 2 + side as u32
+    fn mask(&self) -> u64 {
+        self.heads.len() as u64 / 2 - 2
     }
 
     /// No partner is later than `latest`.
     fn buckets(&self, side: usize, rows: &Incoming, latest: i64) -> Vec<Buckets> {
+        let (hasher, shift, mask) = (&self.hasher, self.shift, self.mask());
+        let bucket = |hash, time, side| bucket(hash, time, side, shift, mask);
         let (never_read, never_written) =
             (self.heads.len() as u32 - 2, self.heads.len() as u32 - 1);
         let buckets = |((&code, &time), &earliest): ((&u64, &i64), &i64)| {
-            let hash = self.hasher.hash_one(code);
-            let first = self.bucket(hash, earliest, 1 - side);
-            let last = self.bucket(
-                hash,
-                time.saturating_add(rows.reach).min(latest).max(earliest),
-                1 - side,
-            );
+            let hash = hasher.hash_one(code);
+            let first = bucket(hash, earliest, 1 - side);
+            let last =
+                bucket(hash, time.saturating_add(rows.reach).min(latest).max(earliest), 1 - side);
             let partners = [first, select_unpredictable(last == first, never_written, last)];
-            Buckets { own: self.bucket(hash, time, side), partners }
+            Buckets { own: bucket(hash, time, side), partners }
         };
         let mut buckets: Vec<_> =
             rows.codes.iter().zip(rows.times).zip(rows.earliest).map(buckets).collect();
@@ -213,8 +214,13 @@ impl Buffers {
             for (id, head) in ids.zip(1..) {
                 let row = self.sides[index].rows.row(id);
                 if row[LINK] & UNLINKED == 0 {
-                    let bucket =
-                        self.bucket(self.hasher.hash_one(row[CODE]), row[TIME] as i64, index);
+                    let bucket = bucket(
+                        self.hasher.hash_one(row[CODE]),
+                        row[TIME] as i64,
+                        index,
+                        self.shift,
+                        self.mask(),
+                    );
                     let previous = std::mem::replace(&mut self.heads[bucket as usize], head);
                     let link = &mut self.sides[index].rows.row_mut(id)[LINK];
                     *link = *link >> 32 << 32 | rows_back(head, previous);
@@ -284,6 +290,11 @@ impl<'a> Cursor<'a> {
     fn rows_back(&self) -> u64 {
         self.header[LINK] & u64::from(u32::MAX)
     }
+}
+
+#[inline]
+fn bucket(hash: u64, time: i64, side: usize, shift: u32, mask: u64) -> u32 {
+    (hash.wrapping_add(time as u64 >> shift) & mask) as u32 * 2 + side as u32
 }
 
 fn rows_back(head: u32, previous: u32) -> u64 {

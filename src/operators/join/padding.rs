@@ -73,23 +73,17 @@ impl Pending {
             let wait = join.reach(side).saturating_add(join.grace_ms);
             let limit = clock.map_or(i64::MAX, |clock| (clock.now() - wait).saturating_sub(1));
             let first = due.len();
-            self.waiting[side].sweep(rows.rows.ids(), limit.min(Deadlines::NEVER - 1), |id| {
-                if !rows.unmatched.is_raised(id) {
-                    return Deadlines::NEVER;
+            self.waiting[side].sweep(rows.rows.ids(), limit.min(Deadlines::NEVER - 1), |ids| {
+                let mut earliest = Deadlines::NEVER;
+                for id in rows.unmatched.raised(ids) {
+                    let (time, is_left) = (rows.time(id), side == LEFT);
+                    if time <= limit {
+                        due.push(Candidate { trigger: 0, at_once: false, time, is_left, id });
+                    } else {
+                        earliest = earliest.min(time).min(Deadlines::NEVER - 1);
+                    }
                 }
-                let time = rows.time(id);
-                if time <= limit {
-                    due.push(Candidate {
-                        trigger: 0,
-                        at_once: false,
-                        time,
-                        is_left: side == LEFT,
-                        id,
-                    });
-                    Deadlines::NEVER
-                } else {
-                    time.min(Deadlines::NEVER - 1)
-                }
+                earliest
             });
             due[first..].sort_by_key(|candidate| candidate.time);
             let mut trigger = 0;

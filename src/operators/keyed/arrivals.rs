@@ -128,16 +128,8 @@ pub(in crate::operators) fn null_keys(batch: &Batch, keys: &[usize]) -> Option<N
 /// The rows of two inputs by position, the left one first on a tie.
 pub(in crate::operators) fn merge_order(left: &[u64], right: &[u64]) -> Vec<Turn> {
     let rows = left.len() + right.len();
-    if let Some(all) = spanned([left, right].into_iter()) {
-        let mut order = vec![Turn::NONE; rows];
-        for (side, positions) in [left, right].into_iter().enumerate() {
-            for (row, position) in positions.iter().enumerate() {
-                order[(position - all.start) as usize] = Turn::new(side, row);
-            }
-        }
-        if !order.contains(&Turn::NONE) {
-            return order;
-        }
+    if let Some(order) = place_by_position([left, right], rows) {
+        return order;
     }
     let mut order = Vec::with_capacity(rows);
     let (mut l, mut r) = (0, 0);
@@ -152,16 +144,38 @@ pub(in crate::operators) fn merge_order(left: &[u64], right: &[u64]) -> Vec<Turn
     order
 }
 
-/// From the first of the positions to the last, if that range is as long as they are many.
+/// Where positions are distinct and close together, each says where its row goes.
+fn place_by_position(sides: [&[u64]; 2], rows: usize) -> Option<Vec<Turn>> {
+    let all = spanned(sides.into_iter()).filter(|all| all.end - all.start <= 4 * rows as u64)?;
+    let mut order = vec![Turn::NONE; (all.end - all.start) as usize];
+    for (side, positions) in sides.into_iter().enumerate() {
+        for (row, position) in positions.iter().enumerate() {
+            order[(position - all.start) as usize] = Turn::new(side, row);
+        }
+    }
+    if order.contains(&Turn::NONE) {
+        let mut count = 0;
+        for at in 0..order.len() {
+            let turn = order[at];
+            order[count] = turn;
+            count += usize::from(turn != Turn::NONE);
+        }
+        order.truncate(count);
+    }
+    (order.len() == rows).then_some(order)
+}
+
+/// From the first of the positions to the last.
 fn spanned<'a>(inputs: impl Iterator<Item = &'a [u64]> + Clone) -> Option<Range<u64>> {
     let first = *inputs.clone().filter_map(|positions| positions.first()).min()?;
-    let end = inputs.clone().filter_map(|positions| positions.last()).max()?.checked_add(1)?;
-    (end - first == inputs.map(<[_]>::len).sum::<usize>() as u64).then_some(first..end)
+    let end = inputs.filter_map(|positions| positions.last()).max()?.checked_add(1)?;
+    Some(first..end)
 }
 
 /// The range that the positions cover, each once, as they do straight from sources.
 fn consecutive<'a>(inputs: impl Iterator<Item = &'a [u64]> + Clone) -> Option<Range<u64>> {
-    let all = spanned(inputs.clone())?;
+    let rows: usize = inputs.clone().map(<[_]>::len).sum();
+    let all = spanned(inputs.clone()).filter(|all| all.end - all.start == rows as u64)?;
     let inputs = inputs.filter(|positions| !positions.is_empty());
     if let (Some(only), None) = (inputs.clone().next(), inputs.clone().nth(1)) {
         let differences = only.iter().zip(all.clone()).fold(0, |bits, (a, b)| bits | (a ^ b));

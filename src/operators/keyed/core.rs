@@ -27,8 +27,7 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
     if let Some(team) = &runtime.team {
         return Ok(Box::new(super::shared::SharedCore::new(blueprint, team, &runtime.workers)));
     }
-    // Decoding and encoding keep the other half of the threads busy.
-    let shards = if blueprint.can_split() { runtime.workers.threads().div_ceil(2) } else { 1 };
+    let shards = blueprint.shards_for(runtime.workers.threads());
     let mut shares = hashes::divide(&hashes::ALL, shards);
     shares.extend(blueprint.has_timekeeper().then_some(hashes::NONE));
     Ok(Box::new(KeyedCore {

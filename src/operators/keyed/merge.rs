@@ -8,6 +8,7 @@ use itertools::izip;
 
 use crate::dataflow::Batch;
 use crate::error::Result;
+use crate::time::least_and_greatest;
 
 /// Orders the rows that one input row releases from many keys, such as a closing window's.
 pub(in crate::operators) type Rank = (i64, i64, u64);
@@ -91,17 +92,49 @@ pub(super) fn merge(heads: &mut [Head]) -> Result<Option<Ranked>> {
     if parts.len() <= 1 {
         return Ok(parts.pop());
     }
-    let ranked = parts.iter().any(|part| !part.ranks.is_empty());
     let mut ranks = Vec::new();
-    if ranked {
-        ranks.extend(parts.iter().flat_map(|p| (0..p.batch.len()).map(|row| p.key(row).1)));
+    if parts.iter().any(|part| !part.ranks.is_empty()) {
+        for Ranked { batch, ranks: own } in &parts {
+            let end = ranks.len() + batch.len();
+            ranks.extend(own);
+            ranks.resize(end, Ranked::LAST);
+        }
     }
     let Some(all) = Batch::concat(parts.into_iter().map(|part| part.batch).collect())? else {
         return Ok(None);
     };
-    // A stable sort finds the parts as runs, and merges them.
-    let mut order: Vec<u32> = (0..all.len() as u32).collect();
-    order.sort_by_key(|&row| (all.positions[row as usize], ranks.get(row as usize)));
-    let ranks = order.iter().filter_map(|&row| ranks.get(row as usize).copied()).collect();
+    let mut order = by_ordinal(&all.positions);
+    // Only the rows that one input row releases can be from several shards.
+    let mut at = 1;
+    while at < order.len().min(ranks.len()) {
+        let key = |at: usize| (all.positions[order[at] as usize], &ranks[order[at] as usize]);
+        let (ordinal, rank) = key(at);
+        if key(at - 1).0 == ordinal && key(at - 1).1 > rank {
+            let start = (0..at).rev().take_while(|&at| key(at).0 == ordinal).last().unwrap_or(at);
+            at += (at..order.len()).take_while(|&at| key(at).0 == ordinal).count();
+            order[start..at].sort_by_key(|&row| ranks[row as usize]);
+        }
+        at += 1;
+    }
+    let ranks = order.iter().take(ranks.len()).map(|&row| ranks[row as usize]).collect();
     Ok(Some(Ranked { batch: all.take(order)?, ranks }))
+}
+
+/// A stable sort of the rows: by counting where the ordinals are close together.
+fn by_ordinal(ordinals: &[u64]) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..ordinals.len() as u32).collect();
+    let (first, last) = least_and_greatest(ordinals).unwrap_or_default();
+    if last - first > 16 * ordinals.len() as u64 {
+        order.sort_by_key(|&row| ordinals[row as usize]);
+        return order;
+    }
+    let mut starts = vec![0_u32; (last - first) as usize + 1];
+    ordinals.iter().for_each(|ordinal| starts[(ordinal - first) as usize] += 1);
+    starts.iter_mut().fold(0, |total, start| total + std::mem::replace(start, total));
+    for (row, ordinal) in (0..).zip(ordinals) {
+        let at = &mut starts[(ordinal - first) as usize];
+        order[*at as usize] = row;
+        *at += 1;
+    }
+    order
 }

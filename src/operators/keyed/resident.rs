@@ -11,16 +11,38 @@ use crate::error::Result;
 pub(super) struct Resident {
     operator: Arc<dyn Keyed>,
     shares: Vec<Range<u64>>,
-    shards: Vec<Lane<Box<dyn Shard>>>,
+    shards: Vec<Lane<Ahead>>,
     heads: Vec<Head>,
     step: Arc<Stamped>,
+}
+
+/// A shard that is pulled one batch ahead, so that the merge knows its last without asking again.
+struct Ahead {
+    shard: Box<dyn Shard>,
+    next: Option<Ranked>,
+}
+
+impl Ahead {
+    fn pull(&mut self) -> Result<Head> {
+        let rows = match self.next.take() {
+            None => next_rows(self.shard.as_mut())?,
+            rows => rows,
+        };
+        if rows.is_some() {
+            self.next = next_rows(self.shard.as_mut())?;
+        }
+        Ok(Head { rows, done: self.next.is_none() })
+    }
 }
 
 impl Resident {
     pub fn new(blueprint: &Blueprint, shares: Vec<Range<u64>>, workers: &Workers) -> Self {
         Self {
             operator: blueprint.operator.clone(),
-            shards: shares.iter().map(|share| workers.lane(blueprint.shard(share))).collect(),
+            shards: shares
+                .iter()
+                .map(|share| workers.lane(Ahead { shard: blueprint.shard(share), next: None }))
+                .collect(),
             shares,
             heads: Vec::new(),
             step: Arc::default(),
@@ -30,7 +52,7 @@ impl Resident {
     pub fn push(&mut self, inputs: Vec<Batch>, step: Arc<Stamped>) -> Result<()> {
         self.step = step.clone();
         if let [only] = &self.shards[..] {
-            return only.state().push(inputs, step);
+            return only.state().shard.push(inputs, step);
         }
         let deal = |(input, batch)| hashes::deal(batch, self.operator.keys(input), &self.shares);
         let mut hands = inputs.iter().enumerate().map(deal).collect::<Result<Vec<_>>>()?;
@@ -48,7 +70,7 @@ impl Resident {
 
     pub fn finish(&mut self, at_end: AtEnd) -> Result<()> {
         if let [only] = &self.shards[..] {
-            return only.state().finish(at_end);
+            return only.state().shard.finish(at_end);
         }
         self.heads = self.shards.iter().map(|_| Head::default()).collect();
         self.fill(|_| move |shard| shard.finish(at_end))
@@ -57,7 +79,7 @@ impl Resident {
     /// With ordinals for positions.
     pub fn pull_ranked(&mut self) -> Result<Option<Ranked>> {
         if let [only] = &self.shards[..] {
-            return next_rows(only.state().as_mut());
+            return next_rows(only.state().shard.as_mut());
         }
         self.fill(|_| |_| Ok(()))?;
         merge(&mut self.heads)
@@ -75,18 +97,17 @@ impl Resident {
     where
         J: FnOnce(&mut dyn Shard) -> Result<()> + Send + 'static,
     {
-        let hungry = (0..self.heads.len()).filter(|&index| self.heads[index].is_hungry());
-        let submit = |index: usize| {
+        let mut job = |index: usize| {
             let job = job(index);
-            let run = move |shard: &mut Box<dyn Shard>| {
-                job(shard.as_mut())?;
-                next_rows(shard.as_mut())
-            };
-            (index, self.shards[index].submit(run))
+            move |ahead: &mut Ahead| job(ahead.shard.as_mut()).and_then(|()| ahead.pull())
         };
-        for (index, rows) in hungry.map(submit).collect::<Vec<_>>() {
-            let rows = rows.wait()?;
-            self.heads[index] = Head { done: rows.is_none(), rows };
+        let mut hungry = (0..self.heads.len()).filter(|&index| self.heads[index].is_hungry());
+        let Some(own) = hungry.next() else { return Ok(()) };
+        let others: Vec<_> = hungry.map(|at| (at, self.shards[at].submit(job(at)))).collect();
+        // This thread takes the first, so that its state stays in this core's cache.
+        self.heads[own] = job(own)(&mut self.shards[own].state())?;
+        for (index, head) in others {
+            self.heads[index] = head.wait()?;
         }
         Ok(())
     }
@@ -100,10 +121,10 @@ impl Resident {
         mut visit: impl FnMut(&Range<u64>, &mut dyn Shard) -> Result<()>,
     ) -> Result<()> {
         let mut shards = self.shares.iter().zip(&self.shards);
-        shards.try_for_each(|(share, shard)| visit(share, shard.state().as_mut()))
+        shards.try_for_each(|(share, shard)| visit(share, shard.state().shard.as_mut()))
     }
 
     pub fn bytes(&self) -> usize {
-        self.shards.iter().map(|shard| shard.state().bytes()).sum()
+        self.shards.iter().map(|shard| shard.state().shard.bytes()).sum()
     }
 }
