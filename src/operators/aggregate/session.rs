@@ -145,16 +145,17 @@ impl SessionShard {
         let sessions = &mut self.state.sessions;
         self.due = sessions.ending_before(time);
         if self.operator.emit != Emit::Changes {
-            // Single words sort fastest: how long before the latest it ends, then the slot.
-            let latest = self.due.iter().map(|&slot| sessions.get(slot).end).max().unwrap_or(0);
-            let age = |slot: u32| latest.abs_diff(sessions.get(slot).end).min(u32::MAX.into());
-            let mut aged: Vec<u64> =
-                self.due.iter().map(|&it| age(it) << 32 | u64::from(it)).collect();
-            aged.sort_unstable();
-            for tied in aged.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tied| tied.len() > 1) {
+            // Single words sort fastest: how long after the first it ends, then the slot.
+            let first = self.due.iter().map(|&slot| sessions.get(slot).end).min().unwrap_or(0);
+            let after = |slot: u32| first.abs_diff(sessions.get(slot).end).min(u32::MAX.into());
+            let mut order: Vec<u64> =
+                self.due.iter().map(|&it| after(it) << 32 | u64::from(it)).collect();
+            order.sort_unstable_by(|a, b| b.cmp(a));
+            for tied in order.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tied| tied.len() > 1)
+            {
                 tied.sort_unstable_by_key(|&it| std::cmp::Reverse(rank(sessions.get(it as u32))));
             }
-            self.due = aged.into_iter().map(|it| it as u32).collect();
+            self.due = order.into_iter().map(|it| it as u32).collect();
         }
     }
 
@@ -264,10 +265,6 @@ impl Keyed for SessionAggregate {
 
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
         self.stream_time.admit(&self.grouping, i64::MAX - 1, arrivals, watermark)
-    }
-
-    fn outweighs_files(&self) -> bool {
-        true
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {

@@ -177,10 +177,6 @@ impl Keyed for IntervalJoin {
         Ok(running_max(&mut watermark.released, releasing))
     }
 
-    fn outweighs_files(&self) -> bool {
-        true
-    }
-
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {
         Box::new(IntervalShard::new(self, context))
     }

@@ -27,7 +27,9 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
     if let Some(team) = &runtime.team {
         return Ok(Box::new(super::shared::SharedCore::new(blueprint, team, &runtime.workers)));
     }
-    let shards = blueprint.shards_for(runtime.workers.threads());
+    // Decoding and encoding keep the other half of the threads busy. On two, a second shard costs
+    // as much in dealing and merging as it gains.
+    let shards = if blueprint.can_split() { runtime.workers.threads().div_ceil(2) } else { 1 };
     let mut shares = hashes::divide(&hashes::ALL, shards);
     shares.extend(blueprint.has_timekeeper().then_some(hashes::NONE));
     Ok(Box::new(KeyedCore {

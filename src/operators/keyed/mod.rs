@@ -42,11 +42,6 @@ pub(super) trait Keyed: Send + Sync + 'static {
     /// Drops the rows that the operator cannot use, and returns the times of the step's [`Clock`].
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>>;
 
-    /// Whether its work is more than that of decoding its input and encoding its output.
-    fn outweighs_files(&self) -> bool {
-        false
-    }
-
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard>;
 
     /// A shard that is given no rows, only the clock.
@@ -136,18 +131,6 @@ struct Blueprint {
 impl Blueprint {
     fn can_split(&self) -> bool {
         !self.operator.keys(0).is_empty()
-    }
-
-    /// How many shards suit `threads`. Beside a light operator, files keep half of them busy.
-    fn shards_for(&self, threads: usize) -> usize {
-        if let Ok(n) = std::env::var("SHARDS") {
-            return n.parse().unwrap();
-        }
-        match self.operator.outweighs_files() {
-            _ if !self.can_split() => 1,
-            true => threads,
-            false => threads.div_ceil(2),
-        }
     }
 
     fn has_timekeeper(&self) -> bool {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use arrow::array::{TimestampNanosecondArray, record_batch};
-use arrow::datatypes::DataType;
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::functions_aggregate::expr_fn::*;
 use rowtime::{DataFrameExt, Window, Within};
@@ -30,7 +29,8 @@ async fn windows_give_the_rows_of_the_same_query_in_ksqldb() {
         let window = window.grace(ms(50));
         for (window, emit) in [(window, "FINAL"), (window.emit_changes(), "CHANGES")] {
             let sql = format!(
-                "SELECT k, WINDOWSTART, WINDOWEND, COUNT(*), SUM(v * 2), LATEST_BY_OFFSET(seq)
+                "SELECT k, FROM_UNIXTIME(WINDOWSTART) AS a, FROM_UNIXTIME(WINDOWEND) AS b, COUNT(*),
+                        SUM(v * 2), LATEST_BY_OFFSET(seq)
                  FROM events WINDOW {clause}, GRACE PERIOD 50 MILLISECONDS) GROUP BY k EMIT {emit};"
             );
             let latest = if clause.starts_with("SESSION") {
@@ -44,11 +44,13 @@ async fn windows_give_the_rows_of_the_same_query_in_ksqldb() {
                 vec![col("k")],
                 aggregates,
             );
-            let in_ms = |frame: DataFrame, bound| {
-                frame.with_column(bound, cast(col(bound), DataType::Int64)).unwrap()
+            // A changelog that can hold deletes gets the bounds again, as they are stored.
+            let once = |row: String| {
+                let cells: Vec<_> = row.split(' ').collect();
+                [&cells[..6], cells.get(8..).unwrap_or_default()].concat().join(" ")
             };
-            let result = ["window_start", "window_end"].into_iter().fold(result.unwrap(), in_ms);
-            assert_eq!(rows(result).await, replayed(&sql, &all), "{sql}");
+            let expected: Vec<_> = replayed(&sql, &all).into_iter().map(once).collect();
+            assert_eq!(rows(result.unwrap()).await, expected, "{sql}");
         }
     }
 }
