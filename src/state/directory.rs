@@ -145,6 +145,16 @@ impl<V: Value> Directory<V> {
         places
     }
 
+    /// `place`, unless an earlier lookup found the key nowhere: then its place now, adding it with
+    /// `value` if need be.
+    #[inline]
+    pub fn settle(&mut self, mut place: Place, code: u64, value: impl FnOnce() -> V) -> Place {
+        if place == Place::NOWHERE {
+            place = self.find(code);
+        }
+        if place == Place::NOWHERE { self.add(code, value()) } else { place }
+    }
+
     /// Adds a key that is not there yet.
     #[inline]
     pub fn add(&mut self, code: u64, value: V) -> Place {

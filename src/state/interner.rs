@@ -12,8 +12,10 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Int32Type};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
+use super::LOOKUPS;
 use super::encoding::{from_bytes, to_bytes};
 use crate::error::Result;
 
@@ -75,7 +77,33 @@ impl Interner {
             return Ok(self.intern_dictionary(dictionary));
         }
         let rows = to_bytes(columns)?;
-        Ok((0..rows.len()).map(|row| u64::from(self.intern_one(rows.value(row)))).collect())
+        let mut numbers = Vec::with_capacity(rows.len());
+        for first in (0..rows.len()).step_by(LOOKUPS) {
+            let strings = (first..rows.len().min(first + LOOKUPS)).map(|row| rows.value(row));
+            let guesses = self.guess(strings.clone());
+            numbers.extend(strings.zip(guesses).map(|(string, Entry { number, hash })| {
+                let is_right = number != UNKNOWN && self.get(number.into()) == string;
+                u64::from(if is_right { number } else { self.intern_hashed(string, hash) })
+            }));
+        }
+        Ok(numbers)
+    }
+
+    /// Each string's hash, with the number of a string that has it. Each loop here has the cache
+    /// fetch what the next reads.
+    fn guess<'a>(&self, strings: impl Iterator<Item = &'a [u8]>) -> Vec<Entry> {
+        let hashed = |string| Entry { number: UNKNOWN, hash: self.hasher.hash_one(string) as u32 };
+        let mut guesses: Vec<Entry> = strings.map(hashed).collect();
+        for guess in &mut guesses {
+            if let Some(entry) = self.index.find(widen(guess.hash), |it| it.hash == guess.hash) {
+                guess.number = entry.number;
+                prefetch_index(&self.spans, entry.number as usize);
+            }
+        }
+        for span in guesses.iter().filter_map(|guess| self.spans.get(guess.number as usize)) {
+            prefetch_index(&self.bytes, span.start);
+        }
+        guesses
     }
 
     /// Hashes each entry of a dictionary once, however many batches share it.
@@ -86,23 +114,38 @@ impl Interner {
             Some(at) => self.dictionaries.remove(at).1,
             None => vec![UNKNOWN; values.len()],
         };
-        let number = |&key: &i32| match numbers.get_mut(key as usize) {
-            Some(number) => {
-                if *number == UNKNOWN {
-                    *number = self.intern_one(values.value(key as usize).as_bytes());
-                }
-                u64::from(*number)
-            }
-            None => u64::from(self.intern_one(&[])),
+        let (keys, known) = (&column.keys().values()[..], &numbers[..]);
+        let mut all_bits = 0;
+        let recall = |&key: &i32| {
+            let number = known.get(key as usize).copied().unwrap_or(UNKNOWN);
+            all_bits |= number;
+            u64::from(number)
         };
-        let interned = column.keys().values().iter().map(number).collect();
+        let mut interned: Vec<u64> = keys.iter().map(recall).collect();
+        if all_bits == UNKNOWN {
+            for (code, &key) in
+                interned.iter_mut().zip(keys).filter(|(it, _)| **it == u64::from(UNKNOWN))
+            {
+                *code = u64::from(match numbers.get_mut(key as usize) {
+                    Some(number) if *number == UNKNOWN => {
+                        *number = self.intern_one(values.value(key as usize).as_bytes());
+                        *number
+                    }
+                    Some(number) => *number,
+                    None => self.intern_one(&[]),
+                });
+            }
+        }
         self.dictionaries.truncate(DICTIONARIES - 1);
         self.dictionaries.insert(0, (values.clone(), numbers));
         interned
     }
 
     pub fn intern_one(&mut self, string: &[u8]) -> u32 {
-        let hash = self.hasher.hash_one(string) as u32;
+        self.intern_hashed(string, self.hasher.hash_one(string) as u32)
+    }
+
+    fn intern_hashed(&mut self, string: &[u8], hash: u32) -> u32 {
         let same = |entry: &Entry| entry.hash == hash && self.get(entry.number.into()) == string;
         if let Some(entry) = self.index.find(widen(hash), same) {
             return entry.number;

@@ -8,7 +8,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{Directory, KeyPart, Keys, NO_ROW, Place, RowStore};
+use super::{Directory, KeyPart, Keys, NO_ROW, RowStore};
 use crate::dataflow::Batch;
 use crate::error::Result;
 
@@ -57,12 +57,7 @@ impl Table {
         let current = &mut self.current;
         let mut targets = current.places(changed);
         for (target, &code) in targets.iter_mut().zip(changed) {
-            if *target == Place::NOWHERE {
-                *target = current.find(code);
-            }
-            if *target == Place::NOWHERE {
-                *target = current.add(code, NO_ROW);
-            }
+            *target = current.settle(*target, code, || NO_ROW);
         }
         let (places, mut found) = (current.places(wanted), Vec::with_capacity(wanted.len()));
         for ((&target, &id), earlier) in targets.iter().zip(ids).zip(earlier) {

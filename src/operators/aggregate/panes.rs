@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::groups::{Slots, take_along};
 use crate::aggregate::NO_SLOT;
-use crate::state::{Directory, KeyPart, LOOKUPS};
+use crate::state::{Directory, KeyPart, LOOKUPS, Place};
 use crate::time::TimeWindows;
 
 /// In place of a pane: the row is late.
@@ -127,13 +127,14 @@ impl Panes {
     #[inline]
     fn find_or_add(&mut self, pane: u32, code: u64, arrived: u64) -> u32 {
         let pane = &mut self.panes[pane as usize];
-        let (bytes, mut slot) = (pane.bytes(), pane.slots.get(code));
-        if slot == NO_SLOT {
-            slot = self.slots.allocate();
-            pane.slots.add(code, slot);
+        let bytes = pane.bytes();
+        let place = pane.slots.settle(Place::NOWHERE, code, || {
+            let slot = self.slots.allocate();
             pane.arrived.push(arrived);
             reset(&mut self.times, slot);
-        }
+            slot
+        });
+        let slot = pane.slots[place];
         // The index may cost a few times what the groups do, and no more.
         if code < SMALL_CODES.min(64 * (pane.arrived.len() as u64 + 4)) {
             if pane.small.len() <= code as usize {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, SchemaRef};
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::groups::{Groups, Slots};
@@ -15,7 +16,7 @@ use crate::dataflow::{AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Runtim
 use crate::error::Result;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped, null_keys};
 use crate::operators::table::Change;
-use crate::state::{CodeMap, Keys, map_bytes};
+use crate::state::{Directory, Keys};
 use crate::time::Watermark;
 
 /// No row is late and no group is forgotten: one that a table's deletes have emptied stays, with a
@@ -43,7 +44,7 @@ struct RunningShard {
 #[derive(Default, Serialize, Deserialize)]
 struct State {
     keys: Keys,
-    by_code: CodeMap<u32>,
+    by_code: Directory<u32>,
     slots: Slots,
     /// By slot, which is in order of arrival.
     groups: Vec<Group>,
@@ -61,18 +62,23 @@ impl RunningShard {
     fn locate(&mut self, rows: &Batch) -> Result<(Vec<u32>, Vec<i64>)> {
         let State { keys, by_code, slots, groups } = &mut self.state;
         let codes = keys.encode(&rows.select(&self.operator.grouping.keys), rows.len())?;
-        let locate = |((&code, &time), &arrived): ((&u64, &i64), &u64)| {
-            let slot = *by_code.entry(code).or_insert_with(|| {
+        let arrivals = izip!(by_code.places(&codes), &codes, &rows.times, &rows.positions);
+        let locate = |(place, &code, &time, &arrived)| {
+            let place = by_code.settle(place, code, || {
                 groups.push(Group { code, arrived, time });
                 slots.allocate()
             });
+            by_code[place]
+        };
+        let located: Vec<u32> = arrivals.map(locate).collect();
+        let stamp = |(&slot, &time): (&u32, &i64)| {
             let latest = &mut groups[slot as usize].time;
             *latest = time.max(*latest);
-            (slot, *latest)
+            *latest
         };
-        let located = codes.iter().zip(&rows.times).zip(&rows.positions).map(locate).unzip();
+        let times = located.iter().zip(&rows.times).map(stamp).collect();
         self.groups.cover(slots);
-        Ok(located)
+        Ok((located, times))
     }
 }
 
@@ -141,7 +147,7 @@ impl Shard for RunningShard {
     fn bytes(&self) -> usize {
         let State { keys, by_code, groups, .. } = &self.state;
         keys.bytes()
-            + map_bytes(by_code)
+            + by_code.bytes()
             + groups.capacity() * size_of::<Group>()
             + self.groups.bytes()
     }
@@ -155,7 +161,7 @@ impl Shard for RunningShard {
         let mut part = State::default();
         for (slot, group) in (0..).zip(&self.state.groups) {
             if let Some(code) = keys.adopt(group.code) {
-                part.by_code.insert(code, part.slots.allocate());
+                part.by_code.add(code, part.slots.allocate());
                 part.groups.push(Group { code, ..*group });
                 slots.push(slot);
             }

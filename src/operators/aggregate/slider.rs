@@ -111,8 +111,7 @@ impl Slider {
     }
 
     fn insert(&mut self, last: i64, group: Group, merges: &mut Merges) {
-        let mut place = self.by_code.find(group.code);
-        if place == Place::NOWHERE {
+        let place = self.by_code.settle(Place::NOWHERE, group.code, || {
             let index = self.free.pop().unwrap_or_else(|| {
                 self.queues.push(Queue::default());
                 self.queues.len() as u32 - 1
@@ -121,8 +120,8 @@ impl Slider {
             (queue.code, queue.joined) = (group.code, (self.window, group.arrived));
             queue.total = merges.panes.allocate();
             self.members.push(index);
-            place = self.by_code.add(group.code, index);
-        }
+            index
+        });
         let queue = &mut self.queues[self.by_code[place] as usize];
         // Only a pane of partly late rows belongs anywhere but at the end.
         let at = match queue.groups.back() {

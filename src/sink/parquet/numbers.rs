@@ -12,7 +12,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::{self, Chunk, Values};
 use super::packing::MINIBLOCK as BLOCK;
-use crate::state::{Directory, LOOKUPS};
+use crate::state::{Directory, LOOKUPS, Place};
 use crate::time::least_and_greatest;
 
 /// Enough to tell 25,000 distinct values, the most that a dictionary suits, from 100,000.
@@ -78,13 +78,13 @@ fn keyed<T: ArrowNativeType + Into<i64>>(pieces: &[Cow<[T]>]) -> Values {
     for values in pieces.iter().flat_map(|values| values.chunks(LOOKUPS)) {
         codes.clear();
         codes.extend(values.iter().map(|&value| value.into().cast_unsigned()));
-        let mut number = |known: &mut Directory<u32>, code: u64| match known.get(code) {
-            u32::MAX => {
+        let mut number = |known: &mut Directory<u32>, code: u64| {
+            let next = known.len() as u32;
+            let place = known.settle(Place::NOWHERE, code, || {
                 dictionary.extend(&code.to_le_bytes()[..size_of::<T>()]);
-                let place = known.add(code, known.len() as u32);
-                known[place]
-            }
-            key => key,
+                next
+            });
+            known[place]
         };
         let start = keys.len();
         keys.resize(start + codes.len(), number(&mut known, codes[0]));
