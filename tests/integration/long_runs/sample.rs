@@ -1,6 +1,8 @@
 //! The state folder in `tests/state`, which an earlier build saved and this one must continue.
 //!
-//! After a change to what is saved, raise `VERSION` in `src/checkpoint/file.rs` and save it again:
+//! Users' folders must open in every later release. So a change to what is saved raises `VERSION` in
+//! `src/checkpoint/file.rs`, migrates the old format, and keeps a copy of this sample to test that.
+//! Then save the new format's:
 //!
 //! ```sh
 //! ROWTIME_SAVE_SAMPLE=1 cargo test --test integration stored_state
