@@ -14,12 +14,16 @@ pub(super) type Running = Arc<Mutex<Option<(Canceller, u8)>>>;
 /// the process, with the shell's status for that signal. A thread of its own does it, since the run
 /// may be blocked on a pipe.
 pub(super) fn cancel_and_exit(canceller: Canceller) -> Result<()> {
-    stop_or_cancel(None, canceller)
+    stop_or_cancel(None, canceller, false)
 }
 
 /// The same, except that the first signal only stops a run that follows.
 #[cfg(unix)]
-pub(super) fn stop_or_cancel(follow: Option<Follow>, canceller: Canceller) -> Result<()> {
+pub(super) fn stop_or_cancel(
+    follow: Option<Follow>,
+    canceller: Canceller,
+    has_state: bool,
+) -> Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
     let hangup = is_fatal(SIGHUP).then_some(SIGHUP);
@@ -34,7 +38,11 @@ pub(super) fn stop_or_cancel(follow: Option<Follow>, canceller: Canceller) -> Re
             let _stderr = std::io::stderr().lock();
             canceller.cancel();
             super::progress::erase();
-            super::say(None, "Interrupted. Unfinished outputs were removed.");
+            let outcome = match has_state {
+                true => "The same command continues from the last checkpoint.",
+                false => "Unfinished outputs were removed.",
+            };
+            super::say(None, &format!("Interrupted. {outcome}"));
             std::process::exit(128 + signal);
         }
     })?;
@@ -79,6 +87,6 @@ pub(super) fn cancel_queries(_: Running) -> Result<()> {
 }
 
 #[cfg(not(unix))]
-pub(super) fn stop_or_cancel(_: Option<Follow>, _: Canceller) -> Result<()> {
+pub(super) fn stop_or_cancel(_: Option<Follow>, _: Canceller, _: bool) -> Result<()> {
     Ok(())
 }

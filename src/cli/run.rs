@@ -182,6 +182,7 @@ impl Arguments {
         run = results.emit.into_iter().fold(run, Run::emit);
         run = results.grace.into_iter().fold(run, Run::grace_ms);
         run = means.add_to(run);
+        let has_state = checkpoints.state.is_some();
         run = checkpoints.state.into_iter().fold(run, Run::state);
         run = checkpoints.checkpoint_every.into_iter().fold(run, Run::checkpoint_every);
         let follow = following.into_follow();
@@ -196,7 +197,7 @@ impl Arguments {
             let mut bar = Bar::new();
             run = run.on_progress(move |progress| bar.show(progress));
         }
-        interrupt::stop_or_cancel(follow, run.canceller())?;
+        interrupt::stop_or_cancel(follow, run.canceller(), has_state)?;
         let report = if workers.are_given() { workers.execute(run) } else { run.execute() }?.report;
         if !quiet {
             say(None, &summary::of(&report));
