@@ -81,6 +81,7 @@ impl<S: Send + 'static> Lane<S> {
         let (state, slot) = (self.state.clone(), result.clone());
         let run = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| job(&mut state.lock())));
+            drop(state);
             *slot.lock() = Some(outcome);
         };
         let pool = &self.workers.0;
@@ -94,6 +95,11 @@ impl<S: Send + 'static> Lane<S> {
         }
         pool.shared.changed.notify_one();
         Promise { workers: self.workers.clone(), lane: self.id, result }
+    }
+
+    /// The state, once the last job's result has been waited for.
+    pub fn into_state(self) -> S {
+        Arc::into_inner(self.state).expect("no job is left").into_inner()
     }
 
     /// The state itself, for use between jobs.

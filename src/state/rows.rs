@@ -111,15 +111,22 @@ impl RowStore {
     pub fn append(&mut self, rows: usize, header: &[&[u64]], columns: &[ArrayRef]) -> Result<u64> {
         let first = self.end;
         self.grow(rows);
-        for (word, values) in header.iter().enumerate() {
-            self.write(first, word, values);
-        }
+        let mut values = Vec::with_capacity(columns.len());
         for (index, column) in columns.iter().enumerate() {
-            let words = self.words_for(first, index, column)?;
-            self.write(first, self.header + index, &words);
+            values.push(self.words_for(first, index, column)?);
             if let Some(nulls) = column.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
                 self.mark_nulls(first, index, &nulls);
             }
+        }
+        let mut words: Vec<&[u64]> =
+            header.iter().copied().chain(values.iter().map(|it| &it[..])).collect();
+        let mut id = first;
+        while id < self.end {
+            let count = (self.end - id).min(CHUNK_ROWS as u64 - id % CHUNK_ROWS as u64);
+            let (chunk, _) = self.locate(id);
+            interleave(&words, count as usize, &mut self.chunks[chunk].words);
+            words.iter_mut().for_each(|words| *words = &words[count as usize..]);
+            id += count;
         }
         Ok(first)
     }
@@ -128,22 +135,12 @@ impl RowStore {
         while rows > 0 {
             let used = self.end as usize % CHUNK_ROWS;
             if used == 0 {
-                let words = vec![0; CHUNK_ROWS * self.stride];
+                let words = Vec::with_capacity(CHUNK_ROWS * self.stride);
                 self.chunks.push_back(Chunk { words, ..Chunk::default() });
             }
             let added = rows.min(CHUNK_ROWS - used);
             self.end += added as u64;
             rows -= added;
-        }
-    }
-
-    fn write(&mut self, mut id: u64, word: usize, mut values: &[u64]) {
-        while !values.is_empty() {
-            let (chunk, at) = self.locate(id);
-            let count = values.len().min(CHUNK_ROWS - id as usize % CHUNK_ROWS);
-            let rows = self.chunks[chunk].words[at..].chunks_exact_mut(self.stride);
-            rows.zip(&values[..count]).for_each(|(row, &value)| row[word] = value);
-            (id, values) = (id + count as u64, &values[count..]);
         }
     }
 
@@ -284,7 +281,7 @@ impl RowStore {
         let (ids, codes): (Vec<u64>, Vec<u64>) = ids.filter_map(adopt).unzip();
         let mut part = Self::new(self.header, self.columns.len());
         part.copy(self, &ids, types)?;
-        part.write(0, 0, &codes);
+        (0..).zip(codes).for_each(|(id, code)| part.row_mut(id)[0] = code);
         Ok(part)
     }
 
@@ -305,5 +302,28 @@ impl RowStore {
     pub fn bytes(&self) -> usize {
         let labels: usize = self.columns.iter().map(|column| column.labels.bytes()).sum();
         self.chunks.len() * CHUNK_ROWS * self.stride * 8 + self.long_value_bytes + labels
+    }
+}
+
+/// Appends the first `rows` rows of `words`, which has a slice for each word of a row.
+fn interleave(words: &[&[u64]], rows: usize, out: &mut Vec<u64>) {
+    fn of_width<const N: usize>(words: &[&[u64]], rows: usize, out: &mut Vec<u64>) {
+        let words: [&[u64]; N] = std::array::from_fn(|word| &words[word][..rows]);
+        out.extend(
+            (0..rows).flat_map(|row| std::array::from_fn::<_, N, _>(|word| words[word][row])),
+        );
+    }
+    match words.len() {
+        3 => of_width::<3>(words, rows, out),
+        4 => of_width::<4>(words, rows, out),
+        5 => of_width::<5>(words, rows, out),
+        stride => {
+            let start = out.len();
+            out.resize(start + rows * stride, 0);
+            for (word, values) in words.iter().enumerate() {
+                let rows = out[start..].chunks_exact_mut(stride);
+                rows.zip(*values).for_each(|(row, &value)| row[word] = value);
+            }
+        }
     }
 }

@@ -8,6 +8,9 @@
 //! A key's consecutive segments have consecutive buckets, and a bucket holds both sides' heads, so
 //! that storing a row and probing for its partners usually share one cache miss.
 //!
+//! Beside each head and link are the [`Tags`] of the keys behind it, which spare most rows of other
+//! keys a visit.
+//!
 //! Chains are never unlinked: a head or link that points before the oldest row just ends the chain.
 
 use std::collections::VecDeque;
@@ -21,6 +24,7 @@ use foldhash::fast::RandomState;
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
+use super::tags::Tags;
 use super::{LEFT, RIGHT};
 use crate::error::Result;
 use crate::operators::keyed::Turn;
@@ -30,7 +34,7 @@ use crate::time::extent;
 /// The words of a row's header.
 const CODE: usize = 0;
 const TIME: usize = 1;
-/// From the low bits up: 32 for how many rows back the next in the chain is, or 0; 30 for how far
+/// From the low bits up: 32 for how many rows back the next in the chain is, or 0, with tags; 30 for how far
 /// the row's time is behind its side's largest when it arrived; then a flag.
 const LINK: usize = 2;
 /// Only on a side whose rows wait to be padded.
@@ -46,9 +50,6 @@ const ROWS_AHEAD: usize = 24;
 /// The least distance between two marks.
 const MARK_ROWS: u64 = 256;
 
-/// Heads count from a base in 32 bits, and are rebuilt long before they run out.
-const MOST_ROWS_FROM_BASE: u64 = 1 << 31;
-
 #[derive(Serialize, Deserialize)]
 pub(super) struct Buffers {
     pub sides: [Side; 2],
@@ -58,6 +59,8 @@ pub(super) struct Buffers {
     /// `base`. The last pair is where rows without a key write and read.
     #[serde(skip)]
     heads: Vec<u32>,
+    #[serde(skip)]
+    tags: Tags,
     #[serde(skip)]
     hasher: RandomState,
 }
@@ -105,6 +108,9 @@ pub(super) struct Cursor<'a> {
     side: &'a Side,
     pub id: u64,
     header: &'a [u64; 3],
+    tags: Tags,
+    /// Of the key that is looked for.
+    tag: u32,
 }
 
 /// The indices into the heads that one row writes and reads.
@@ -112,6 +118,7 @@ pub(super) struct Cursor<'a> {
 struct Buckets {
     own: u32,
     partners: [u32; 2],
+    tag: u32,
 }
 
 impl Buffers {
@@ -124,6 +131,7 @@ impl Buffers {
             sides: [LEFT, RIGHT].map(side),
             shift,
             heads: Vec::new(),
+            tags: Tags::default(),
             hasher: RandomState::default(),
         }
     }
@@ -145,23 +153,27 @@ impl Buffers {
         });
         let mut previous = buckets.each_ref().map(|buckets| vec![0; buckets.len()]);
         let mut probes = vec![Probe { turn: Turn::new(LEFT, 0), head: 0 }; 2 * order.len() + 1];
-        let (heads, mut count) = (&mut self.heads[..], 0);
+        let oldest = self.sides.each_ref().map(|side| side.head_of(side.rows.ids().start));
+        let (heads, tags, mut count) = (&mut self.heads[..], self.tags, 0);
         for &turn in order {
             let (side, row) = (turn.side(), turn.row());
-            let Buckets { own, partners } = buckets[side][row];
+            let Buckets { own, partners, tag } = buckets[side][row];
             if let Some(later) = buckets[side].get(row + ROWS_AHEAD) {
                 later.partners.into_iter().for_each(|at| prefetch_index(&*heads, at as usize));
             }
-            for head in partners.map(|bucket| heads[bucket as usize]) {
+            for tagged in partners.map(|bucket| heads[bucket as usize]) {
+                let head = tags.number(tagged);
                 probes[count] = Probe { turn, head };
-                count += usize::from(head >= floors[side]);
+                count += usize::from((head >= floors[side]) & (tagged & tag == tag));
             }
-            previous[side][row] =
-                std::mem::replace(&mut heads[own as usize], first[side] + row as u32);
+            let (head, old) = (first[side] + row as u32, heads[own as usize]);
+            previous[side][row] = tags.link(head, old);
+            let behind = select_unpredictable(tags.number(old) >= oldest[side], old, 0);
+            heads[own as usize] = tags.push(head, tag, behind);
         }
         probes.truncate(count);
         for side in [LEFT, RIGHT] {
-            self.sides[side].append(&incoming[side], &previous[side], first[side])?;
+            self.sides[side].append(&incoming[side], &previous[side])?;
         }
         Ok(probes)
     }
@@ -172,7 +184,7 @@ impl Buffers {
 
     /// No partner is later than `latest`.
     fn buckets(&self, side: usize, rows: &Incoming, latest: i64) -> Vec<Buckets> {
-        let (hasher, shift, mask) = (&self.hasher, self.shift, self.mask());
+        let (hasher, shift, mask, tags) = (&self.hasher, self.shift, self.mask(), self.tags);
         let bucket = |hash, time, side| bucket(hash, time, side, shift, mask);
         let (never_read, never_written) =
             (self.heads.len() as u32 - 2, self.heads.len() as u32 - 1);
@@ -182,7 +194,7 @@ impl Buffers {
             let last =
                 bucket(hash, time.saturating_add(rows.reach).min(latest).max(earliest), 1 - side);
             let partners = [first, select_unpredictable(last == first, never_written, last)];
-            Buckets { own: bucket(hash, time, side), partners }
+            Buckets { own: bucket(hash, time, side), partners, tag: tags.of(hash) }
         };
         let mut buckets: Vec<_> =
             rows.codes.iter().zip(rows.times).zip(rows.earliest).map(buckets).collect();
@@ -192,7 +204,7 @@ impl Buffers {
             .flat_map(|nulls| nulls.iter().enumerate())
             .filter(|(_, valid)| !valid)
         {
-            buckets[row.0] = Buckets { own: never_read, partners: [never_written; 2] };
+            buckets[row.0] = Buckets { own: never_read, partners: [never_written; 2], tag: 0 };
         }
         buckets
     }
@@ -201,46 +213,46 @@ impl Buffers {
     fn make_room(&mut self, adding: [usize; 2]) {
         let rows = [LEFT, RIGHT].map(|side| self.sides[side].rows.len() + adding[side]);
         let needed = rows[LEFT].max(rows[RIGHT]).max(16);
-        let worn =
-            self.sides.iter().any(|side| side.rows.ids().start - side.base > MOST_ROWS_FROM_BASE);
+        let from_base = |side: &Side| side.rows.ids().start - side.base + needed as u64;
+        let worn = self.sides.iter().any(|side| from_base(side) >= self.tags.numbers());
         if needed < self.heads.len() / 2 && !worn {
             return;
         }
         self.heads = Vec::new();
         self.heads = vec![0; 2 * (needed + needed / 4).next_power_of_two() + 2];
-        for index in [LEFT, RIGHT] {
-            let ids = self.sides[index].rows.ids();
-            self.sides[index].base = ids.start;
-            for (id, head) in ids.zip(1..) {
-                let row = self.sides[index].rows.row(id);
+        self.tags = Tags::beside(self.heads.len() / 2);
+        let (tags, mask) = (self.tags, self.mask());
+        for (index, side) in self.sides.iter_mut().enumerate() {
+            side.base = side.rows.ids().start;
+            for (id, head) in side.rows.ids().zip(1..) {
+                let row = side.rows.row_mut(id);
                 if row[LINK] & UNLINKED == 0 {
-                    let bucket = bucket(
-                        self.hasher.hash_one(row[CODE]),
-                        row[TIME] as i64,
-                        index,
-                        self.shift,
-                        self.mask(),
-                    );
-                    let previous = std::mem::replace(&mut self.heads[bucket as usize], head);
-                    let link = &mut self.sides[index].rows.row_mut(id)[LINK];
-                    *link = *link >> 32 << 32 | rows_back(head, previous);
+                    let hash = self.hasher.hash_one(row[CODE]);
+                    let at = bucket(hash, row[TIME] as i64, index, self.shift, mask) as usize;
+                    row[LINK] = row[LINK] >> 32 << 32 | u64::from(tags.link(head, self.heads[at]));
+                    self.heads[at] = tags.push(head, tags.of(hash), self.heads[at]);
                 }
             }
         }
     }
 
-    /// The first row of the probe's chain.
+    /// The first row of the probe's chain, on the way to those with the key `code`.
     #[inline]
-    pub fn start(&self, probe: Probe) -> Cursor<'_> {
+    pub fn start(&self, probe: Probe, code: u64) -> Cursor<'_> {
         let side = &self.sides[1 - probe.turn.side()];
-        Cursor::at(side, side.id_of(probe.head))
+        Cursor::at(
+            side,
+            side.id_of(probe.head),
+            self.tags,
+            self.tags.of(self.hasher.hash_one(code)),
+        )
     }
 
     /// The rows of some keys, in their order. They are chained anew when the part is next used.
     pub fn part(&mut self, keys: &mut KeyPart, types: [&[DataType]; 2]) -> Result<Self> {
         let [left, right] = [LEFT, RIGHT].map(|side| self.sides[side].part(keys, types[side]));
         let (sides, hasher) = ([left?, right?], RandomState::default());
-        Ok(Self { sides, shift: self.shift, heads: Vec::new(), hasher })
+        Ok(Self { sides, shift: self.shift, heads: Vec::new(), tags: Tags::default(), hasher })
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {
@@ -255,11 +267,11 @@ impl Buffers {
 
 impl<'a> Cursor<'a> {
     #[inline]
-    fn at(side: &'a Side, id: u64) -> Self {
+    fn at(side: &'a Side, id: u64, tags: Tags, tag: u32) -> Self {
         let header = side.rows.header(id);
         prefetch_index(header, CODE);
         prefetch_index(header, LINK);
-        Self { side, id, header }
+        Self { side, id, header, tags, tag }
     }
 
     #[inline]
@@ -278,27 +290,24 @@ impl<'a> Cursor<'a> {
         let lag = self.header[LINK] >> 32 & MOST_LAG;
         // No row before this one is later than its time plus its lag.
         let is_recent = (lag == MOST_LAG) | (self.header[TIME] + lag >= earliest as u64);
-        is_recent & (self.rows_back().wrapping_sub(1) < self.id - self.side.floor)
+        let has_key = self.header[LINK] as u32 & self.tag == self.tag;
+        is_recent & has_key & (self.rows_back().wrapping_sub(1) < self.id - self.side.floor)
     }
 
     /// The chain's next row, which the cache starts to fetch.
     #[inline]
     pub fn next(&self) -> Self {
-        Self::at(self.side, self.id - self.rows_back())
+        Self::at(self.side, self.id - self.rows_back(), self.tags, self.tag)
     }
 
     fn rows_back(&self) -> u64 {
-        self.header[LINK] & u64::from(u32::MAX)
+        self.tags.number(self.header[LINK] as u32).into()
     }
 }
 
 #[inline]
 fn bucket(hash: u64, time: i64, side: usize, shift: u32, mask: u64) -> u32 {
     (hash.wrapping_add(time as u64 >> shift) & mask) as u32 * 2 + side as u32
-}
-
-fn rows_back(head: u32, previous: u32) -> u64 {
-    select_unpredictable(previous == 0, 0, head - previous).into()
 }
 
 impl Side {
@@ -329,7 +338,7 @@ impl Side {
         marked.max(self.rows.ids().start)
     }
 
-    fn append(&mut self, rows: &Incoming, previous: &[u32], first_head: u32) -> Result<()> {
+    fn append(&mut self, rows: &Incoming, previous: &[u32]) -> Result<()> {
         if rows.is_outer {
             let first = self.rows.ids().end;
             self.unmatched.raise(first..first + rows.times.len() as u64);
@@ -342,7 +351,7 @@ impl Side {
             }
             latest = latest.max(time);
             let lag = ((latest - time) as u64).min(MOST_LAG);
-            rows_back(first_head + row as u32, previous) | lag << 32
+            u64::from(previous) | lag << 32
         };
         let links: Vec<u64> = rows.times.iter().zip(previous).enumerate().map(link).collect();
         let times = ScalarBuffer::<u64>::from(rows.times.inner().clone());
@@ -404,6 +413,11 @@ impl Side {
     pub fn null_keys(&self, ids: &[u64]) -> Option<NullBuffer> {
         let has_key = |&id: &u64| id != NO_ROW && self.rows.row(id)[LINK] & UNLINKED == 0;
         (self.has_keyless_rows || ids.contains(&NO_ROW)).then(|| ids.iter().map(has_key).collect())
+    }
+
+    /// Has the cache fetch the row's time.
+    pub fn expect(&self, id: u64) {
+        prefetch_index(self.rows.row(id), TIME);
     }
 
     pub fn time(&self, id: u64) -> i64 {

@@ -10,6 +10,7 @@ mod padding;
 mod search;
 mod stream_table;
 mod table_table;
+mod tags;
 mod temporal;
 
 use std::fmt;

@@ -74,7 +74,8 @@ impl Pending {
             let limit = clock.map_or(i64::MAX, |clock| (clock.now() - wait).saturating_sub(1));
             let first = due.len();
             self.waiting[side].sweep(rows.rows.ids(), limit.min(Deadlines::NEVER - 1), |ids| {
-                let mut earliest = Deadlines::NEVER;
+                let (mut earliest, later) = (Deadlines::NEVER, ids.start + 128..ids.end + 128);
+                rows.unmatched.raised(later).for_each(|id| rows.expect(id));
                 for id in rows.unmatched.raised(ids) {
                     let (time, is_left) = (rows.time(id), side == LEFT);
                     if time <= limit {

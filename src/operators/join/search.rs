@@ -130,7 +130,7 @@ impl Search {
                 (sides[probe.turn.side()], probe.turn.row());
             let (code, earliest, latest) =
                 (codes[row], earliest[row], times[row].saturating_add(reach));
-            Walker { cursor: buffers.start(probe), code, earliest, latest }
+            Walker { cursor: buffers.start(probe, code), code, earliest, latest }
         };
         let mut walkers: Vec<_> = self.probes[probes].iter().map(walker).collect();
         let mut active: Vec<u32> = (0..walkers.len() as u32).collect();

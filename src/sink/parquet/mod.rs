@@ -26,15 +26,19 @@ use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
-use crate::dataflow::{Promise, Workers};
+use crate::dataflow::{Lane, Promise, Workers};
 use crate::error::{Error, Result};
 use chunk::Chunk;
 use gather::{Gatherer, RowGroup, join};
 
-pub(crate) struct ParquetWriter<W: Write + Send> {
-    file: SerializedFileWriter<W>,
+pub(crate) struct ParquetWriter<W: Write + Send + 'static> {
+    file: Lane<SerializedFileWriter<W>>,
+    /// The latest row group on its way into `file`.
+    storing: Option<Promise<Result<()>>>,
+    row_groups: usize,
+    leaves: SchemaDescriptor,
     factory: ArrowRowGroupWriterFactory,
     schema: SchemaRef,
     workers: Workers,
@@ -49,14 +53,25 @@ enum Encoded {
     Leaves(Vec<ArrowColumnChunk>),
 }
 
-impl<W: Write + Send> ParquetWriter<W> {
+impl<W: Write + Send + 'static> ParquetWriter<W> {
     pub fn try_new(writer: W, schema: SchemaRef, workers: Workers) -> Result<Self> {
         let schema = Arc::new(without_dictionaries(&schema));
         let (file, factory) =
             ArrowWriter::try_new(writer, schema.clone(), Some(properties(&schema)))
                 .and_then(ArrowWriter::into_serialized_writer)?;
         let gatherer = Gatherer::new(schema.fields().len());
-        Ok(Self { file, factory, schema, workers, gatherer, encoding: VecDeque::new() })
+        let (leaves, file) = (file.schema_descr().clone(), workers.lane(file));
+        Ok(Self {
+            file,
+            storing: None,
+            row_groups: 0,
+            leaves,
+            factory,
+            schema,
+            workers,
+            gatherer,
+            encoding: VecDeque::new(),
+        })
     }
 
     /// Takes one array for each column. A string column may be a dictionary in any batch.
@@ -69,15 +84,16 @@ impl<W: Write + Send> ParquetWriter<W> {
         if let Some(group) = self.gatherer.take() {
             self.encode(group)?;
         }
-        self.store(0)?;
-        Ok(self.file.into_inner()?)
+        self.settle()?;
+        Ok(self.file.into_state().into_inner()?)
     }
 
     fn encode(&mut self, group: RowGroup) -> Result<()> {
-        let index = self.file.flushed_row_groups().len() + self.encoding.len();
+        let index = self.row_groups;
+        self.row_groups += 1;
         let mut leaves: Vec<Vec<_>> = group.iter().map(|_| Vec::new()).collect();
         for (leaf, writer) in self.factory.create_column_writers(index)?.into_iter().enumerate() {
-            let schema = self.file.schema_descr();
+            let schema = &self.leaves;
             leaves[schema.get_column_root_idx(leaf)].push((schema.column(leaf), writer));
         }
         let columns = self.schema.fields().iter().cloned().zip(group).zip(leaves);
@@ -94,18 +110,34 @@ impl<W: Write + Send> ParquetWriter<W> {
             let must_wait = self.encoding.len() > keep;
             let due = |jobs: &mut Vec<Promise<_>>| must_wait || jobs.iter().all(Promise::is_ready);
             let Some(jobs) = self.encoding.pop_front_if(due) else { return Ok(()) };
-            let mut group = self.file.next_row_group()?;
-            for job in jobs {
-                match job.wait()? {
-                    Encoded::Flat(chunk) => group.append_column(&chunk.bytes, chunk.closed)?,
-                    Encoded::Leaves(leaves) => {
-                        leaves.into_iter().try_for_each(|l| l.append_to_row_group(&mut group))?
-                    }
-                }
-            }
-            group.close()?;
+            let columns = jobs.into_iter().map(Promise::wait).collect::<Result<Vec<_>>>()?;
+            self.storing.take().map_or(Ok(()), Promise::wait)?;
+            self.storing = Some(self.file.submit(|file| append(file, columns)));
         }
     }
+
+    /// Waits until every full row group is in the file.
+    fn settle(&mut self) -> Result<()> {
+        self.store(0)?;
+        self.storing.take().map_or(Ok(()), Promise::wait)
+    }
+}
+
+fn append<W: Write + Send>(
+    file: &mut SerializedFileWriter<W>,
+    columns: Vec<Encoded>,
+) -> Result<()> {
+    let mut group = file.next_row_group()?;
+    for column in columns {
+        match column {
+            Encoded::Flat(chunk) => group.append_column(&chunk.bytes, chunk.closed)?,
+            Encoded::Leaves(leaves) => {
+                leaves.into_iter().try_for_each(|leaf| leaf.append_to_row_group(&mut group))?
+            }
+        }
+    }
+    group.close()?;
+    Ok(())
 }
 
 /// For the columns that are left to the crate. A string or integer column is one of those only once

@@ -16,11 +16,12 @@ use crate::sink::Outlet;
 
 impl ParquetWriter<Outlet> {
     pub fn save(&mut self, saver: Saver) -> Result<()> {
-        self.store(0)?;
-        self.file.flush()?;
-        let schema = self.file.schema_descr().clone().into();
+        self.settle()?;
+        let mut writer = self.file.state();
+        writer.flush()?;
+        let schema = self.leaves.clone().into();
         let file = FileMetaData::new(1, 0, None, None, schema, None);
-        let metadata = ParquetMetaData::new(file, self.file.flushed_row_groups().to_vec());
+        let metadata = ParquetMetaData::new(file, writer.flushed_row_groups().to_vec());
         let mut footer = Vec::new();
         ParquetMetaDataWriter::new(&mut footer, &metadata).finish()?;
         saver(&footer)?;
@@ -32,9 +33,10 @@ impl ParquetWriter<Outlet> {
         let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
         let footer =
             ParquetMetaDataReader::decode_metadata_with_options(&loader()?, Some(&options))?;
-        let written = self.file.inner().written()?.into_inner();
+        let mut writer = self.file.state();
+        let written = writer.inner().written()?.into_inner();
         for saved in footer.row_groups() {
-            let mut group = self.file.next_row_group()?;
+            let mut group = writer.next_row_group()?;
             for column in saved.columns() {
                 let closed = ColumnCloseResult {
                     bytes_written: column.compressed_size() as u64,
@@ -48,7 +50,9 @@ impl ParquetWriter<Outlet> {
             }
             group.close()?;
         }
-        self.file.flush()?;
+        writer.flush()?;
+        drop(writer);
+        self.row_groups = footer.num_row_groups();
         self.write(&snapshot::columns_from_bytes(loader()?)?)
     }
 }
