@@ -76,7 +76,7 @@ impl Router {
     }
 
     /// For rows that have one pane at most. A late row's is [`NO_PANE`].
-    pub fn to_one(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
+    pub fn one_pane(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
         let mut routed = Routed { panes: vec![0; rows.len()], ..Routed::default() };
         let arrivals = rows.times.chunks(LOOKUPS).zip(rows.positions.chunks(LOOKUPS));
         for ((times, ordinals), found) in arrivals.zip(routed.panes.chunks_mut(LOOKUPS)) {
@@ -119,7 +119,7 @@ impl Router {
     }
 
     /// Lists each row once for each of its panes.
-    pub fn to_each(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
+    pub fn each_pane(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
         let (mut routed, mut sources) = (Routed::default(), Vec::new());
         for (row, (&time, &ordinal)) in (0..).zip(rows.times.iter().zip(&rows.positions)) {
             let route = self.route(panes, time, clock.at(ordinal));

@@ -90,8 +90,8 @@ impl WindowShard {
     fn add(&mut self, rows: &Batch, codes: &[u64]) -> Result<Option<Batch>> {
         let (operator, clock) = (&self.operator, &self.step.clock);
         let Routed { mut panes, rows: mut sources, late, partly_late } = match operator.fan_out() {
-            1 => self.router.to_one(&mut self.state.panes, rows, clock),
-            _ => self.router.to_each(&mut self.state.panes, rows, clock),
+            1 => self.router.one_pane(&mut self.state.panes, rows, clock),
+            _ => self.router.each_pane(&mut self.state.panes, rows, clock),
         };
         self.context.ledger.partly_late.add(partly_late);
         late.iter().for_each(|&row| self.drop_late(rows, row as usize));

@@ -65,10 +65,10 @@ impl Backlog {
         let Some((inputs, first)) = steps.first() else { return Ok(()) };
         self.written += std::mem::take(&mut self.step_bytes);
         let mut rows = Vec::new();
-        for input in 0..inputs.len() {
+        for (input, earliest) in inputs.iter().enumerate() {
             let all =
                 Batch::concat(steps.iter().map(|(inputs, _)| inputs[input].clone()).collect())?;
-            let all = all.as_ref().unwrap_or(&inputs[input]);
+            let all = all.as_ref().unwrap_or(earliest);
             let hands = hashes::deal(all, operator.keys(input), shares)?.into_iter();
             rows.push(
                 hands.map(|hand| self.file.write_batch(&all.take(hand)?)).collect::<Result<_>>()?,

@@ -58,7 +58,7 @@ struct Progress {
 
 enum Shards {
     Resident(Resident),
-    Spilled(Spilled),
+    Spilled(Box<Spilled>),
 }
 
 impl Core for KeyedCore {
@@ -110,7 +110,7 @@ impl Core for KeyedCore {
             let mut spilled = Spilled::new(&self.blueprint, &self.runtime);
             let count = resident.shares().len();
             resident.for_each(|share, shard| spilled.adopt(share, shard, count))?;
-            self.shards = Shards::Spilled(spilled);
+            self.shards = Shards::Spilled(spilled.into());
         }
         Ok(())
     }
@@ -146,7 +146,7 @@ impl Core for KeyedCore {
         self.shards = if is_spilled {
             let mut spilled = Spilled::new(&self.blueprint, &self.runtime);
             shares.into_iter().try_for_each(|share| spilled.restore(share, &loader()?))?;
-            Shards::Spilled(spilled)
+            Shards::Spilled(spilled.into())
         } else {
             let resident = Resident::new(&self.blueprint, shares, &self.runtime.workers);
             resident.for_each(|_, shard| shard.restore(&loader()?))?;

@@ -17,7 +17,7 @@ pub(crate) enum Columns {
     All,
     /// Those whose stored name the function gives a number. JSON fields that get the same number,
     /// as `id` and `ID` may, fill one column.
-    Chosen(Arc<dyn Fn(&str) -> Option<usize> + Send + Sync>),
+    Chosen(Numbering),
     /// A text file's lines as they are, in one column. Another format gives all its columns.
     Lines,
 }
@@ -102,3 +102,5 @@ fn with_constant(batch: &RecordBatch, name: &str, value: Option<&str>) -> Result
     let options = RecordBatchOptions::new().with_row_count(Some(len));
     Ok(RecordBatch::try_new_with_options(schema.into(), columns, &options)?)
 }
+
+type Numbering = Arc<dyn Fn(&str) -> Option<usize> + Send + Sync>;

@@ -55,7 +55,8 @@ fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
 /// Adds `root` if it is a file, and otherwise every file beneath it.
 fn walk(root: &Path, entries: &mut Vec<Entry>) -> Result<()> {
     let failed = |error: walkdir::Error| {
-        cannot_list(&error.path().unwrap_or(root).to_owned(), io::Error::from(error))
+        let path = error.path().unwrap_or(root).to_owned();
+        cannot_list(&path, io::Error::from(error))
     };
     let mut walk = WalkDir::new(root).follow_links(true).into_iter();
     while let Some(found) = walk.next() {

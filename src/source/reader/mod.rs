@@ -291,8 +291,8 @@ impl Reader {
             if listed.is_empty() {
                 continue;
             }
-            let serves = |supply: &&Box<dyn Supply>| supply.clocks().iter().any(|c| c.0 == index);
-            let supply = self.supplies.iter().find(serves).unwrap_or(&self.supplies[0]);
+            let serving = self.supplies.iter().find(|it| it.clocks().iter().any(|c| c.0 == index));
+            let supply = serving.unwrap_or(&self.supplies[0]);
             dropped.extend(listed.into_iter().map(|rejected| {
                 let (source, place) =
                     (self.specs[index].name.clone(), supply.locate(rejected.place));

@@ -74,7 +74,8 @@ fn every_kind_of_input_continues_where_it_stopped() {
 #[test]
 fn input_that_has_changed_is_refused() {
     let rows = |amount: i64| vec![json!({"id": "k", "amount": amount, "ts": 1}); 10];
-    let changes: [(&dyn Fn(&Folder), &str); 3] = [
+    type Change<'a> = &'a dyn Fn(&Folder);
+    let changes: [(Change, &str); 3] = [
         (&|it| drop(it.write("in/2.json", &rows(8))), "2.json has changed"),
         (
             &|it| drop(it.write("in/1.json", &rows(7))),

@@ -64,7 +64,7 @@ struct Opened {
 
 enum Content {
     Read(VecDeque<Conformed>),
-    Large(DataFile, Request),
+    Large(Box<DataFile>, Request),
 }
 
 struct Scanning {
@@ -222,7 +222,7 @@ impl Task {
             let batches = file.read_whole(&request, batch_size)?.into_iter().map(conform);
             Content::Read(batches.collect::<Result<_>>()?)
         } else {
-            Content::Large(file, request)
+            Content::Large(file.into(), request)
         };
         Ok(Opened { task: self, skipped: skipped.unwrap_or(0), content })
     }
