@@ -22,6 +22,7 @@ pub(crate) trait Operator: Any + Debug + Display + Send + Sync {
     }
 
     /// What limits this operator's state, in words; `None` if it keeps none.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `explain` asks"))]
     fn state_bound(&self) -> Option<String> {
         None
     }

@@ -28,6 +28,7 @@ pub(crate) use spec::*;
 pub(crate) use staging::Staging;
 #[cfg(feature = "cli")]
 pub(crate) use table::TableWriter;
+#[cfg(feature = "cli")]
 pub(crate) use table::printable;
 pub(crate) use text::json_field;
 #[cfg(feature = "kafka")]
