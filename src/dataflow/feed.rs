@@ -45,6 +45,7 @@ impl Feed {
         let config = context.session_config();
         let mut runtime = Runtime::new(config.target_partitions(), config.batch_size());
         runtime.memory = context.memory_pool().clone();
+        let runtime = if self.is_live { runtime } else { runtime.lagging() };
         let (dataflow, schema) = (Dataflow::new(&[root], &runtime)?, root.schema());
         let mut stream = RecordBatchReceiverStream::builder(schema.clone(), BUFFERED_BATCHES);
         let results = stream.tx();

@@ -3,9 +3,10 @@
 //! A batch goes all the way downstream before its operator is asked for the next, so little is in
 //! flight. Only an operator with several inputs waits: it runs when everything before it has
 //! dealt with the step, and so sees all its inputs up to the same position. Behind an operator that
-//! has spilled and fallen behind, it waits for as many steps as that takes.
+//! has spilled and fallen behind, it waits for as many steps as that takes. Nothing before it may
+//! [lag](Runtime::lag), or it would wait for ever.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ptr;
 
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -59,7 +60,7 @@ enum Work {
 impl OperatorExec {
     /// Every node beneath `roots` once, each after its inputs.
     pub fn walk<'a>(roots: &[&'a Self]) -> Vec<&'a Self> {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let mut order = Vec::new();
         let mut stack: Vec<_> = roots.iter().rev().map(|&root| (root, false)).collect();
         while let Some((node, inputs_done)) = stack.pop() {
@@ -78,7 +79,9 @@ impl Dataflow {
     pub fn new(roots: &[&OperatorExec], runtime: &Runtime) -> Result<Self> {
         let mut stages: Vec<Stage> = Vec::new();
         let mut stage_of = HashMap::new();
+        let (prompt, awaited) = (Runtime { lag: 0, ..runtime.clone() }, awaited(roots));
         for node in OperatorExec::walk(roots) {
+            let runtime = if awaited.contains(&ptr::from_ref(node)) { &prompt } else { runtime };
             let inputs: Vec<usize> =
                 node.inputs.iter().map(|input| stage_of[&ptr::from_ref(&**input)]).collect();
             let stage = stages.len();
@@ -219,6 +222,16 @@ impl Dataflow {
     }
 }
 
+/// The nodes whose results of a step are needed before the next step is read.
+fn awaited(roots: &[&OperatorExec]) -> HashSet<*const OperatorExec> {
+    let waits = |node: &&OperatorExec| {
+        node.inputs.len() > 1 || matches!(&node.role, Role::Operator(it) if it.may_stop_early())
+    };
+    let waiting = OperatorExec::walk(roots).into_iter().filter(waits);
+    let inputs: Vec<_> = waiting.flat_map(|node| &node.inputs).map(|input| &**input).collect();
+    OperatorExec::walk(&inputs).into_iter().map(ptr::from_ref).collect()
+}
+
 impl Work {
     fn start(node: &OperatorExec, runtime: &Runtime) -> Result<Self> {
         Ok(match &node.role {
@@ -263,7 +276,6 @@ impl Stage {
         if memory.try_resize(bytes).is_err() {
             core.spill()?;
             memory.free();
-            self.ledger.spills.add(1);
         }
         Ok(())
     }

@@ -32,6 +32,11 @@ pub(crate) trait Operator: Any + Debug + Display + Send + Sync {
         false
     }
 
+    /// Whether its core can be [satisfied](Core::is_satisfied).
+    fn may_stop_early(&self) -> bool {
+        false
+    }
+
     /// A core with empty state.
     fn start(
         self: Arc<Self>,
@@ -69,7 +74,7 @@ pub(crate) trait Core: Send {
         Ok(())
     }
 
-    /// Whether it has taken input whose results it has not given.
+    /// Whether it owes results for more input than [`Runtime::lag`] allows.
     fn is_behind(&self) -> bool {
         false
     }
@@ -105,12 +110,18 @@ pub enum AtEnd {
     Hold,
 }
 
+/// Enough work for a shard to outlast the longest job that the driver may take on.
+const LAG_ROWS: usize = 64 << 10;
+
 /// The means of a run. None of them changes its results.
 #[derive(Clone)]
 pub(crate) struct Runtime {
     pub workers: Workers,
     pub batch_size: usize,
     pub memory: Arc<dyn MemoryPool>,
+    /// How many steps an operator's results may trail its input by, until it is told to catch up or
+    /// to finish. Other threads work on those steps meanwhile.
+    pub lag: usize,
     /// The machines that share the run, if it is shared.
     #[cfg(feature = "cluster")]
     pub team: Option<super::team::Team>,
@@ -125,8 +136,15 @@ impl Runtime {
             workers: Workers::new(threads),
             batch_size: batch_size.max(1),
             memory: Arc::new(UnboundedMemoryPool::default()),
+            lag: 0,
             #[cfg(feature = "cluster")]
             team: None,
         }
+    }
+
+    /// For a run in which nobody waits for a step's results, or asks which step they came from.
+    pub fn lagging(self) -> Self {
+        let steps = (LAG_ROWS / self.batch_size).clamp(1, LAG_ROWS / Self::DEFAULT_BATCH_SIZE);
+        Self { lag: if self.workers.threads() > 1 { super::knob("LAG", steps) } else { 0 }, ..self }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Workers(Arc<Pool>);
 /// State whose jobs run one at a time, in the order given, on whichever thread is free.
 pub(crate) struct Lane<S> {
     workers: Workers,
-    id: u64,
+    id: LaneId,
     state: Arc<Mutex<S>>,
 }
 
@@ -26,8 +26,14 @@ pub(crate) struct Lane<S> {
 #[must_use = "with one thread, a job runs only when it is waited for"]
 pub(crate) struct Promise<T> {
     workers: Workers,
-    lane: u64,
+    lane: LaneId,
     result: Arc<Mutex<Option<thread::Result<T>>>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct LaneId {
+    number: u64,
+    is_urgent: bool,
 }
 
 struct Pool {
@@ -44,8 +50,8 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
-    jobs: VecDeque<(u64, Box<dyn FnOnce() + Send>)>,
-    busy_lanes: Vec<u64>,
+    jobs: VecDeque<(LaneId, Box<dyn FnOnce() + Send>)>,
+    busy_lanes: Vec<LaneId>,
     started_threads: usize,
     closed: bool,
 }
@@ -61,8 +67,15 @@ impl Workers {
     }
 
     pub fn lane<S: Send + 'static>(&self, state: S) -> Lane<S> {
-        let id = self.0.lanes.fetch_add(1, Ordering::Relaxed);
+        let id = LaneId { number: self.0.lanes.fetch_add(1, Ordering::Relaxed), is_urgent: false };
         Lane { workers: self.clone(), id, state: Arc::new(Mutex::new(state)) }
+    }
+
+    /// A lane that lasts the whole run, and so must never stand idle. The pool's threads take its
+    /// jobs first, and the driver last, so that its state stays in one core's cache.
+    pub fn urgent_lane<S: Send + 'static>(&self, state: S) -> Lane<S> {
+        let lane = self.lane(state);
+        Lane { id: LaneId { is_urgent: true, ..lane.id }, ..lane }
     }
 
     /// Queues a job that depends on no other. A job must never wait for a [`Promise`].
@@ -121,33 +134,39 @@ impl<T> Promise<T> {
             if let Some(result) = self.result.lock().take() {
                 return result.unwrap_or_else(|panic| resume_unwind(panic));
             }
-            shared.run_one(&mut queue, Some(self.lane));
+            shared.run_one(&mut queue, |lane| (lane != self.lane, lane.is_urgent));
         }
     }
 }
 
 impl Shared {
     fn work(&self) {
-        let mut queue = self.queue.lock();
+        let (mut queue, mut last) = (self.queue.lock(), None);
         while !queue.closed {
-            self.run_one(&mut queue, None);
+            let rank = |lane: LaneId| (!lane.is_urgent, lane.is_urgent && Some(lane) != last);
+            last = self.run_one(&mut queue, rank).filter(|lane| lane.is_urgent).or(last);
         }
     }
 
-    /// Runs the oldest job whose lane is free, or else sleeps until something changes.
-    fn run_one(&self, queue: &mut MutexGuard<'_, Queue>, preferred: Option<u64>) {
-        let free = |lane: &u64| !queue.busy_lanes.contains(lane);
-        let next = preferred
-            .filter(free)
-            .and_then(|preferred| queue.jobs.iter().position(|(lane, _)| *lane == preferred))
-            .or_else(|| queue.jobs.iter().position(|(lane, _)| free(lane)));
-        let Some((lane, job)) = next.and_then(|index| queue.jobs.remove(index)) else {
-            return self.changed.wait(queue);
+    /// Runs the oldest job of the lowest `rank` whose lane is free, and gives that lane. With no
+    /// such job, it waits until something changes.
+    fn run_one(
+        &self,
+        queue: &mut MutexGuard<'_, Queue>,
+        rank: impl Fn(LaneId) -> (bool, bool),
+    ) -> Option<LaneId> {
+        let lanes = queue.jobs.iter().map(|(lane, _)| *lane).enumerate();
+        let free = lanes.filter(|(_, lane)| !queue.busy_lanes.contains(lane));
+        let next = free.min_by_key(|&(_, lane)| rank(lane));
+        let Some((lane, job)) = next.and_then(|(index, _)| queue.jobs.remove(index)) else {
+            self.changed.wait(queue);
+            return None;
         };
         queue.busy_lanes.push(lane);
         MutexGuard::unlocked(queue, job);
         queue.busy_lanes.retain(|busy| *busy != lane);
         self.changed.notify_all();
+        Some(lane)
     }
 }
 

@@ -25,6 +25,10 @@ impl Operator for Limit {
         "LimitExec"
     }
 
+    fn may_stop_early(&self) -> bool {
+        true
+    }
+
     fn start(self: Arc<Self>, _: &[SchemaRef], _: Ledger, _: &Runtime) -> Result<Box<dyn Core>> {
         Ok(Box::new(Remaining { rows: self.rows, output: None }))
     }

@@ -39,12 +39,11 @@ pub(super) fn drive(mut run: Run) -> Result<Outcome> {
         reader.stop_at_frontier(&open_reader)?;
     }
     let drafts = state.as_ref().map(State::drafts);
-    let mut pipeline = Pipeline {
-        outputs: Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers, drafts, topics)?,
-        dataflow: Dataflow::new(&roots, &runtime)?,
-        reader,
-        staging: run.staging.clone(),
-    };
+    let outputs = Outputs::open(&run, &plan, &nodes, &reader, &runtime.workers, drafts, topics)?;
+    let is_prompt = follower.is_some() || outputs.refer_to_steps();
+    let pace = if is_prompt { runtime.clone() } else { runtime.clone().lagging() };
+    let dataflow = Dataflow::new(&roots, &pace)?;
+    let mut pipeline = Pipeline { reader, dataflow, outputs, staging: run.staging.clone() };
     state.iter_mut().try_for_each(|state| state.restore(&mut pipeline, &nodes))?;
 
     let ended = repeats || pipeline.read(observer, state.as_mut(), follower)?;

@@ -256,5 +256,5 @@ impl<'a> Deserialize<'a> for Rows {
 ///
 /// Merging on it gives the same order as always taking the smallest head timestamp.
 pub(super) fn ranks(times: &[i64], mut stream_time: i64) -> ScalarBuffer<i64> {
-    running_max(&mut stream_time, times.to_vec()).into()
+    running_max(&mut stream_time, times).into()
 }

@@ -3,6 +3,7 @@
 //! The items' deadlines stay with their owner. Here each block of items has only a lower bound on
 //! its earliest deadline, so postponing or cancelling one costs nothing: the next sweep of that
 //! block learns of it. Items numbered together tend to fall due together, so few sweeps are idle.
+//! Each stretch of blocks has a bound in turn, so that a sweep passes over most blocks unread.
 
 use std::ops::Range;
 
@@ -10,17 +11,23 @@ use serde::{Deserialize, Serialize};
 
 const BLOCK: u64 = 32;
 
+/// In blocks.
+const STRETCH: usize = 64;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Deadlines {
     /// The bounds of blocks `first_block` and on.
     blocks: Vec<i64>,
     first_block: u64,
     earliest: i64,
+    /// The bounds of the first stretches of `blocks`. The others have none yet.
+    #[serde(skip)]
+    stretches: Vec<i64>,
 }
 
 impl Default for Deadlines {
     fn default() -> Self {
-        Self { blocks: Vec::new(), first_block: 0, earliest: Self::NEVER }
+        Self { blocks: Vec::new(), first_block: 0, earliest: Self::NEVER, stretches: Vec::new() }
     }
 }
 
@@ -35,6 +42,9 @@ impl Deadlines {
             self.blocks.resize(block + 1, Self::NEVER);
         }
         self.blocks[block] = self.blocks[block].min(deadline);
+        if let Some(bound) = self.stretches.get_mut(block / STRETCH) {
+            *bound = deadline.min(*bound);
+        }
         self.earliest = self.earliest.min(deadline);
     }
 
@@ -60,15 +70,20 @@ impl Deadlines {
         if self.earliest > limit {
             return;
         }
-        let mut earliest = Self::NEVER;
-        for (block, bound) in (self.first_block..).zip(&mut self.blocks) {
-            if *bound <= limit {
-                let end = ((block + 1) * BLOCK).min(items.end);
-                *bound = visit((block * BLOCK).max(items.start).min(end)..end);
+        self.stretches.resize(self.blocks.len().div_ceil(STRETCH), i64::MIN);
+        let stretches = self.stretches.iter_mut().zip(self.blocks.chunks_mut(STRETCH));
+        let stretches = (self.first_block..).step_by(STRETCH).zip(stretches);
+        for (first, (earliest, blocks)) in stretches.filter(|(_, (bound, _))| **bound <= limit) {
+            *earliest = Self::NEVER;
+            for (block, bound) in (first..).zip(blocks) {
+                if *bound <= limit {
+                    let end = ((block + 1) * BLOCK).min(items.end);
+                    *bound = visit((block * BLOCK).max(items.start).min(end)..end);
+                }
+                *earliest = (*earliest).min(*bound);
             }
-            earliest = earliest.min(*bound);
         }
-        self.earliest = earliest;
+        self.earliest = self.stretches.iter().copied().fold(Self::NEVER, i64::min);
     }
 
     /// No deadline is before this.
@@ -82,6 +97,7 @@ impl Deadlines {
         if blocks * 4 >= self.blocks.len() {
             self.blocks.drain(..blocks.min(self.blocks.len()));
             self.first_block += blocks as u64;
+            self.stretches.clear();
         }
     }
 

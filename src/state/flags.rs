@@ -25,14 +25,10 @@ impl Flags {
     }
 
     #[inline]
-    pub fn lower(&mut self, ids: &[u64]) {
-        if !self.words.is_empty() {
-            for &id in ids {
-                let word = self.word_of(id);
-                if let Some(word) = self.words.get_mut(word) {
-                    *word &= !(1 << (id % 64));
-                }
-            }
+    pub fn lower(&mut self, id: u64) {
+        let word = self.word_of(id);
+        if let Some(word) = self.words.get_mut(word) {
+            *word &= !(1 << (id % 64));
         }
     }
 

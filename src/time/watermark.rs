@@ -21,20 +21,21 @@ impl Default for Watermark {
 
 impl Watermark {
     /// Turns each row's time into the stream time that includes the row.
-    pub fn stamp(&mut self, times: Vec<i64>) -> Vec<i64> {
+    pub fn stamp(&mut self, times: &[i64]) -> Vec<i64> {
         running_max(&mut self.stream_time, times)
     }
 }
 
-/// Replaces each time with the largest so far, carrying on from `latest`.
-pub(crate) fn running_max(latest: &mut i64, mut times: Vec<i64>) -> Vec<i64> {
+/// For each time, the largest so far, carrying on from `latest`.
+pub(crate) fn running_max(latest: &mut i64, times: &[i64]) -> Vec<i64> {
     let mut now = *latest;
-    for time in &mut times {
-        now = now.max(*time);
-        *time = now;
-    }
-    *latest = now;
-    times
+    let advance = move |&time: &i64| {
+        now = now.max(time);
+        now
+    };
+    let all: Vec<i64> = times.iter().map(advance).collect();
+    *latest = all.last().copied().unwrap_or(*latest);
+    all
 }
 
 /// The least and greatest of `times`. With none, the greatest is below every time.

@@ -94,7 +94,7 @@ impl StreamTime {
         arrivals.drop_tombstones(0)?;
         arrivals.drop_null_keys(0, &grouping.keys)?;
         let before = watermark.clone();
-        let clock = watermark.stamp(ticks.unwrap_or_else(|| arrivals.times()));
+        let clock = watermark.stamp(&ticks.map_or_else(|| arrivals.times(), Into::into));
         let times = arrivals.inputs[0].times.clone();
         // Stream time shows whether any row is out of range, without a pass over the rows.
         if self == Self::Rows && watermark.stream_time <= latest_time {
@@ -107,7 +107,7 @@ impl StreamTime {
             return Ok(clock);
         }
         *watermark = before;
-        Ok(watermark.stamp(arrivals.times()))
+        Ok(watermark.stamp(&arrivals.times()))
     }
 }
 

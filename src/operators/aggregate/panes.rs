@@ -127,6 +127,9 @@ impl Panes {
     #[inline]
     fn find_or_add(&mut self, pane: u32, code: u64, arrived: u64) -> u32 {
         let pane = &mut self.panes[pane as usize];
+        if let Some(&slot) = pane.small.get(code as usize).filter(|&&slot| slot != NO_SLOT) {
+            return slot;
+        }
         let bytes = pane.bytes();
         let place = pane.slots.settle(Place::NOWHERE, code, || {
             let slot = self.slots.allocate();

@@ -184,7 +184,8 @@ impl SessionShard {
         let mut columns = keys.decode(codes, &self.key_types)?;
         columns.extend(self.groups.drain(&slots)?.into_iter().chain(bounds(starts, ends)));
         let batch = Batch { columns, times, positions, deleted: None };
-        Ok(Ranked { batch, ranks: closed.into_iter().map(rank).collect() })
+        let ranks = self.context.wants_ranks.then(|| closed.into_iter().map(rank).collect());
+        Ok(Ranked { batch, ranks: ranks.unwrap_or_default() })
     }
 }
 

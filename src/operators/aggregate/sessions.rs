@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::hint::select_unpredictable;
 
+use itertools::izip;
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
@@ -176,12 +177,7 @@ impl Sessions {
     /// Forgets sessions from [`Self::ending_before`], whose keys are `codes`. Those are each key's
     /// oldest, so it does not matter which of them leaves the key's list.
     pub fn remove(&mut self, slots: &[u32], codes: &[u64]) {
-        let mut places = [Place::NOWHERE; LOOKUPS];
-        for (at, (&slot, &code)) in slots.iter().zip(codes).enumerate() {
-            if at % LOOKUPS == 0 {
-                places = self.places(&codes[at..codes.len().min(at + LOOKUPS)]);
-            }
-            let place = places[at % LOOKUPS];
+        for (&slot, &code, place) in izip!(slots, codes, self.newest.places(codes)) {
             self.vacate(slot);
             match self.older.get_mut(&code) {
                 Some(older) if older.len() > 1 => drop(older.pop_front()),

@@ -82,7 +82,7 @@ struct Closing {
     trigger: u64,
     /// Its groups, unless it shares panes.
     groups: Vec<Group>,
-    remaining: std::ops::Range<usize>,
+    remaining: Range<usize>,
 }
 
 impl WindowShard {
@@ -155,23 +155,25 @@ impl WindowShard {
                 };
                 *closing = Closing { window, trigger, groups, remaining: 0..members };
             }
-            let room = self.context.batch_size - closed.codes.len();
-            let bounds =
-                (operator.windows.start(closing.window), operator.windows.end(closing.window));
-            closed.reserve(room.min(closing.remaining.len()));
-            for at in closing.remaining.by_ref().take(room) {
-                let member = match closing.groups.get(at) {
-                    Some(&Group { code, arrived, slot }) => {
-                        slots.push(slot);
-                        Member {
-                            code,
-                            joined: (0, arrived),
-                            time: merges.panes.times[slot as usize],
-                        }
-                    }
-                    None => slider.emit(at, &mut merges),
+            let Range { start, end } = closing.remaining;
+            let rows = start..end.min(start + self.context.batch_size - closed.codes.len());
+            closing.remaining.start = rows.end;
+            let members: Vec<Member> = if shared {
+                rows.map(|at| slider.emit(at, &mut merges)).collect()
+            } else {
+                let (groups, times) = (&closing.groups[rows], &merges.panes.times[..]);
+                slots.extend(groups.iter().map(|group| group.slot));
+                let member = |&Group { code, arrived, slot }: &Group| Member {
+                    code,
+                    joined: (0, arrived),
+                    time: times[slot as usize],
                 };
-                closed.push(member, closing.window, bounds, closing.trigger);
+                groups.iter().map(member).collect()
+            };
+            closed.add(&members, closing, &operator.windows);
+            if self.context.wants_ranks {
+                let rank = |member: &Member| (closing.window, member.joined.0, member.joined.1);
+                closed.ranks.extend(members.iter().map(rank));
             }
         }
         let Merges { panes, actions } = merges;
@@ -214,23 +216,12 @@ struct Closed {
 }
 
 impl Closed {
-    fn reserve(&mut self, rows: usize) {
-        for times in [&mut self.starts, &mut self.ends, &mut self.times] {
-            times.reserve(rows);
-        }
-        self.codes.reserve(rows);
-        self.triggers.reserve(rows);
-        self.ranks.reserve(rows);
-    }
-
-    #[inline]
-    fn push(&mut self, member: Member, window: i64, (start, end): (i64, i64), trigger: u64) {
-        self.codes.push(member.code);
-        self.starts.push(start);
-        self.ends.push(end);
-        self.times.push(member.time);
-        self.triggers.push(trigger);
-        self.ranks.push((window, member.joined.0, member.joined.1));
+    fn add(&mut self, members: &[Member], closing: &Closing, windows: &TimeWindows) {
+        self.codes.extend(members.iter().map(|member| member.code));
+        self.times.extend(members.iter().map(|member| member.time));
+        self.starts.resize(self.codes.len(), windows.start(closing.window));
+        self.ends.resize(self.codes.len(), windows.end(closing.window));
+        self.triggers.resize(self.codes.len(), closing.trigger);
     }
 }
 

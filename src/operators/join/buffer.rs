@@ -16,6 +16,7 @@
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::{NullBuffer, ScalarBuffer};
@@ -27,7 +28,6 @@ use serde::{Deserialize, Serialize};
 use super::tags::Tags;
 use super::{LEFT, RIGHT};
 use crate::error::Result;
-use crate::operators::keyed::Turn;
 use crate::state::{Flags, KeyPart, NO_ROW, RowStore};
 use crate::time::extent;
 
@@ -47,6 +47,10 @@ const UNLINKED: u64 = 1 << 62;
 /// How far ahead the cache is asked for buckets: enough rows to outlast a miss.
 const ROWS_AHEAD: usize = 24;
 
+/// How many rows of a side are chained before they probe: few enough that their buckets are still
+/// in the cache.
+const BLOCK_ROWS: usize = 512;
+
 /// The least distance between two marks.
 const MARK_ROWS: u64 = 256;
 
@@ -55,10 +59,9 @@ pub(super) struct Buffers {
     pub sides: [Side; 2],
     /// Segments are `2^shift` milliseconds long.
     shift: u32,
-    /// Two for each bucket: for each side, its newest row there, counted from 1 at the side's
-    /// `base`. The last pair is where rows without a key write and read.
+    /// By bucket, each side's newest row there, counted from 1 at the side's `base`.
     #[serde(skip)]
-    heads: Vec<u32>,
+    heads: Vec<[u32; 2]>,
     #[serde(skip)]
     tags: Tags,
     #[serde(skip)]
@@ -84,8 +87,9 @@ pub(super) struct Side {
 pub(super) struct Incoming<'a> {
     pub codes: &'a [u64],
     pub times: &'a ScalarBuffer<i64>,
-    /// Given for a side whose rows wait to be padded.
-    pub ordinals: Option<&'a [u64]>,
+    pub ordinals: &'a [u64],
+    /// Whether its rows wait to be padded.
+    pub waits: bool,
     /// The earliest time of each row's partners.
     pub earliest: &'a [i64],
     /// How far after its own time a row's partners may be.
@@ -95,29 +99,49 @@ pub(super) struct Incoming<'a> {
     pub columns: Vec<ArrayRef>,
 }
 
-/// A row of the step, and the head of a chain as the row saw it.
-#[derive(Clone, Copy)]
+/// A row of the step, on its way along a chain of the other side.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Probe {
-    pub turn: Turn,
-    head: u32,
-}
-
-/// A row in a chain.
-#[derive(Clone, Copy)]
-pub(super) struct Cursor<'a> {
-    side: &'a Side,
-    pub id: u64,
-    header: &'a [u64; 3],
-    tags: Tags,
-    /// Of the key that is looked for.
+    /// Twice the row, plus one in the chain of the later segment.
+    chain: u32,
+    /// The stored row to visit, counted from 1 at its side's `base`.
+    number: u32,
     tag: u32,
 }
 
-/// The indices into the heads that one row writes and reads.
+/// Reads one side's chains.
 #[derive(Clone, Copy)]
-struct Buckets {
-    own: u32,
-    partners: [u32; 2],
+pub(super) struct Chains<'a> {
+    rows: &'a RowStore,
+    /// The id of the row before number 1.
+    origin: u64,
+    /// The lowest number that can be a partner.
+    floor: u32,
+    tags: Tags,
+}
+
+/// A row in a chain.
+pub(super) struct Visit {
+    pub id: u64,
+    pub code: u64,
+    pub time: i64,
+    pub next: Probe,
+    /// Whether the chain goes on, to rows that may be partners.
+    pub goes_on: bool,
+}
+
+/// Where keys and times lie among the heads.
+#[derive(Clone, Copy)]
+struct Table {
+    shift: u32,
+    mask: u32,
+    tags: Tags,
+}
+
+/// A key's first bucket, and its tag.
+#[derive(Clone, Copy)]
+struct Home {
+    bucket: u32,
     tag: u32,
 }
 
@@ -136,77 +160,100 @@ impl Buffers {
         }
     }
 
-    /// Stores the step's rows in `order`, and lists the chains that each must walk. As links never
-    /// change, a chain holds just the rows that came before, whenever it is walked.
-    pub fn insert(&mut self, incoming: &[Incoming; 2], order: &[Turn]) -> Result<Vec<Probe>> {
+    /// Stores the step's rows, and lists for each side the chains that its rows must walk. As links
+    /// never change, a chain can be walked at any time. It may start with a few later arrivals.
+    pub fn insert(&mut self, incoming: &[Incoming; 2]) -> Result<[Vec<Probe>; 2]> {
         self.make_room(incoming.each_ref().map(|rows| rows.times.len()));
-        let latest =
-            [LEFT, RIGHT].map(|side| self.sides[side].latest.max(extent(incoming[side].times).1));
-        let buckets =
-            [LEFT, RIGHT].map(|side| self.buckets(side, &incoming[side], latest[1 - side]));
-        let first = self.sides.each_ref().map(|side| side.head_of(side.rows.ids().end));
-        let floors = [LEFT, RIGHT].map(|side| {
-            let earliest = extent(incoming[side].earliest).0;
-            let other = &mut self.sides[1 - side];
-            other.floor = other.first_reaching(earliest);
-            other.head_of(other.floor)
-        });
-        let mut previous = buckets.each_ref().map(|buckets| vec![0; buckets.len()]);
-        let mut probes = vec![Probe { turn: Turn::new(LEFT, 0), head: 0 }; 2 * order.len() + 1];
-        let oldest = self.sides.each_ref().map(|side| side.head_of(side.rows.ids().start));
-        let (heads, tags, mut count) = (&mut self.heads[..], self.tags, 0);
-        for &turn in order {
-            let (side, row) = (turn.side(), turn.row());
-            let Buckets { own, partners, tag } = buckets[side][row];
-            if let Some(later) = buckets[side].get(row + ROWS_AHEAD) {
-                later.partners.into_iter().for_each(|at| prefetch_index(&*heads, at as usize));
-            }
-            for tagged in partners.map(|bucket| heads[bucket as usize]) {
-                let head = tags.number(tagged);
-                probes[count] = Probe { turn, head };
-                count += usize::from((head >= floors[side]) & (tagged & tag == tag));
-            }
-            let (head, old) = (first[side] + row as u32, heads[own as usize]);
-            previous[side][row] = tags.link(head, old);
-            let behind = select_unpredictable(tags.number(old) >= oldest[side], old, 0);
-            heads[own as usize] = tags.push(head, tag, behind);
+        for (other, rows) in self.sides.iter_mut().rev().zip(incoming) {
+            other.floor = other.first_reaching(extent(rows.earliest).0);
         }
-        probes.truncate(count);
+        let (table, hasher) = (self.table(), &self.hasher);
+        let homes: [Vec<Home>; 2] = incoming
+            .each_ref()
+            .map(|rows| rows.codes.iter().map(|code| table.home(hasher.hash_one(code))).collect());
+        let mut links = homes.each_ref().map(|homes| vec![UNLINKED; homes.len()]);
+        let mut probes = homes.each_ref().map(|homes| Vec::with_capacity(homes.len()));
+        for block in blocks(incoming.each_ref().map(|rows| rows.ordinals)) {
+            let keyed = [LEFT, RIGHT].map(|side| incoming[side].keyed(block[side].clone()));
+            for side in [LEFT, RIGHT] {
+                for rows in keyed[side].iter().cloned() {
+                    self.link(side, &incoming[side], &homes[side], rows, &mut links[side]);
+                }
+            }
+            for side in [LEFT, RIGHT] {
+                for rows in keyed[side].iter().cloned() {
+                    self.probe(side, &incoming[side], &homes[side], rows, &mut probes[side]);
+                }
+            }
+        }
         for side in [LEFT, RIGHT] {
-            self.sides[side].append(&incoming[side], &previous[side])?;
+            self.sides[side].append(&incoming[side], &links[side])?;
         }
         Ok(probes)
     }
 
-    fn mask(&self) -> u64 {
-        self.heads.len() as u64 / 2 - 2
+    /// Puts `rows` at the heads of their chains.
+    #[inline(never)]
+    fn link(
+        &mut self,
+        side: usize,
+        incoming: &Incoming,
+        homes: &[Home],
+        rows: Range<usize>,
+        links: &mut [u64],
+    ) {
+        let (table, own, side) = (self.table(), &mut self.sides[side], side & 1);
+        let (heads, tags) = (&mut self.heads[..=table.mask as usize], table.tags);
+        let (times, ids) = (&incoming.times[..homes.len()], own.rows.ids());
+        let (first, oldest, mut latest) =
+            (own.head_of(ids.end), own.head_of(ids.start), own.latest);
+        for (row, link) in rows.clone().zip(&mut links[rows]) {
+            if let Some(&later) = homes.get(row + ROWS_AHEAD) {
+                let bucket = table.bucket(later, times[row + ROWS_AHEAD]);
+                prefetch_index(&*heads, bucket.saturating_sub(1));
+                prefetch_index(&*heads, bucket);
+            }
+            let (home, time, number) = (homes[row], times[row], first + row as u32);
+            let head = &mut heads[table.bucket(home, time)][side];
+            latest = latest.max(time);
+            let lag = ((latest - time) as u64).min(MOST_LAG);
+            *link = u64::from(tags.link(number, *head)) | lag << 32;
+            let behind = select_unpredictable(tags.number(*head) >= oldest, *head, 0);
+            *head = tags.push(number, home.tag, behind);
+        }
+        own.latest = latest;
     }
 
-    /// No partner is later than `latest`.
-    fn buckets(&self, side: usize, rows: &Incoming, latest: i64) -> Vec<Buckets> {
-        let (hasher, shift, mask, tags) = (&self.hasher, self.shift, self.mask(), self.tags);
-        let bucket = |hash, time, side| bucket(hash, time, side, shift, mask);
-        let (never_read, never_written) =
-            (self.heads.len() as u32 - 2, self.heads.len() as u32 - 1);
-        let buckets = |((&code, &time), &earliest): ((&u64, &i64), &i64)| {
-            let hash = hasher.hash_one(code);
-            let first = bucket(hash, earliest, 1 - side);
-            let last =
-                bucket(hash, time.saturating_add(rows.reach).min(latest).max(earliest), 1 - side);
-            let partners = [first, select_unpredictable(last == first, never_written, last)];
-            Buckets { own: bucket(hash, time, side), partners, tag: tags.of(hash) }
-        };
-        let mut buckets: Vec<_> =
-            rows.codes.iter().zip(rows.times).zip(rows.earliest).map(buckets).collect();
-        for row in rows
-            .null_keys
-            .iter()
-            .flat_map(|nulls| nulls.iter().enumerate())
-            .filter(|(_, valid)| !valid)
-        {
-            buckets[row.0] = Buckets { own: never_read, partners: [never_written; 2], tag: 0 };
+    /// Lists the chains of the other side that may hold partners of `rows`.
+    #[inline(never)]
+    fn probe(
+        &self,
+        side: usize,
+        incoming: &Incoming,
+        homes: &[Home],
+        rows: Range<usize>,
+        probes: &mut Vec<Probe>,
+    ) {
+        let (table, other) = (self.table(), !side & 1);
+        let (heads, tags) = (&self.heads[..=table.mask as usize], table.tags);
+        let (floor, latest) = (self.chains(other).floor, self.sides[other].latest);
+        let (mut found, mut count) = ([Probe::default(); 2 * BLOCK_ROWS], 0);
+        let times = incoming.times[rows.clone()].iter().zip(&incoming.earliest[rows.clone()]);
+        for ((row, &home), (&time, &earliest)) in rows.clone().zip(&homes[rows]).zip(times) {
+            let last = time.saturating_add(incoming.reach).min(latest).max(earliest);
+            let buckets = [earliest, last].map(|time| table.bucket(home, time));
+            for (later, is_new) in [(0, true), (1, buckets[0] != buckets[1])] {
+                let (head, tag) = (heads[buckets[later]][other], home.tag);
+                let (chain, number) = ((2 * row + later) as u32, tags.number(head));
+                found[count % (2 * BLOCK_ROWS)] = Probe { chain, number, tag };
+                count += usize::from(is_new & (number >= floor) & (head & tag == tag));
+            }
         }
-        buckets
+        probes.extend_from_slice(&found[..count]);
+    }
+
+    fn table(&self) -> Table {
+        Table { shift: self.shift, mask: self.heads.len() as u32 - 1, tags: self.tags }
     }
 
     /// Keeps at least a bucket for each row of the larger side.
@@ -215,37 +262,41 @@ impl Buffers {
         let needed = rows[LEFT].max(rows[RIGHT]).max(16);
         let from_base = |side: &Side| side.rows.ids().start - side.base + needed as u64;
         let worn = self.sides.iter().any(|side| from_base(side) >= self.tags.numbers());
-        if needed < self.heads.len() / 2 && !worn {
+        if needed < self.heads.len() && !worn {
             return;
         }
         self.heads = Vec::new();
-        self.heads = vec![0; 2 * (needed + needed / 4).next_power_of_two() + 2];
-        self.tags = Tags::beside(self.heads.len() / 2);
-        let (tags, mask) = (self.tags, self.mask());
-        for (index, side) in self.sides.iter_mut().enumerate() {
-            side.base = side.rows.ids().start;
-            for (id, head) in side.rows.ids().zip(1..) {
-                let row = side.rows.row_mut(id);
-                if row[LINK] & UNLINKED == 0 {
-                    let hash = self.hasher.hash_one(row[CODE]);
-                    let at = bucket(hash, row[TIME] as i64, index, self.shift, mask) as usize;
-                    row[LINK] = row[LINK] >> 32 << 32 | u64::from(tags.link(head, self.heads[at]));
-                    self.heads[at] = tags.push(head, tags.of(hash), self.heads[at]);
-                }
+        self.heads = vec![[0; 2]; (needed + needed / 4).next_power_of_two()];
+        self.tags = Tags::beside(self.heads.len());
+        [LEFT, RIGHT].into_iter().for_each(|side| self.relink(side));
+    }
+
+    /// Chains a side's rows anew, from empty heads.
+    fn relink(&mut self, side: usize) {
+        let (table, tags, own) = (self.table(), self.tags, &mut self.sides[side]);
+        let (ids, mut homes) = (own.rows.ids(), Vec::with_capacity(BLOCK_ROWS));
+        own.base = ids.start;
+        for first in ids.clone().step_by(BLOCK_ROWS) {
+            for id in first..ids.end.min(first + BLOCK_ROWS as u64) {
+                let &[code, time, link] = own.rows.header(id);
+                let home = table.home(self.hasher.hash_one(code));
+                let bucket = table.bucket(home, time as i64);
+                prefetch_index(&self.heads, bucket);
+                homes.extend((link & UNLINKED == 0).then_some((id, bucket, home.tag)));
+            }
+            for (id, bucket, tag) in homes.drain(..) {
+                let (number, head) = (own.head_of(id), &mut self.heads[bucket][side]);
+                let link = &mut own.rows.row_mut(id)[LINK];
+                *link = *link >> 32 << 32 | u64::from(tags.link(number, *head));
+                *head = tags.push(number, tag, *head);
             }
         }
     }
 
-    /// The first row of the probe's chain, on the way to those with the key `code`.
-    #[inline]
-    pub fn start(&self, probe: Probe, code: u64) -> Cursor<'_> {
-        let side = &self.sides[1 - probe.turn.side()];
-        Cursor::at(
-            side,
-            side.id_of(probe.head),
-            self.tags,
-            self.tags.of(self.hasher.hash_one(code)),
-        )
+    pub fn chains(&self, side: usize) -> Chains<'_> {
+        let side = &self.sides[side];
+        let (origin, floor) = (side.base.wrapping_sub(1), side.head_of(side.floor));
+        Chains { rows: &side.rows, origin, floor, tags: self.tags }
     }
 
     /// The rows of some keys, in their order. They are chained anew when the part is next used.
@@ -261,53 +312,87 @@ impl Buffers {
     }
 
     pub fn bytes(&self) -> usize {
-        self.heads.len() * 4 + self.sides.iter().map(|side| side.rows.bytes()).sum::<usize>()
+        self.heads.len() * 8 + self.sides.iter().map(|side| side.rows.bytes()).sum::<usize>()
     }
 }
 
-impl<'a> Cursor<'a> {
+/// Cuts a step into stretches of its arrival order, with at most [`BLOCK_ROWS`] rows of each side.
+fn blocks(ordinals: [&[u64]; 2]) -> impl Iterator<Item = [Range<usize>; 2]> {
+    let mut next = [0; 2];
+    std::iter::from_fn(move || {
+        let rest = [LEFT, RIGHT].map(|side| &ordinals[side][next[side]..]);
+        let end = rest.iter().filter_map(|rest| rest.get(BLOCK_ROWS)).min().unwrap_or(&u64::MAX);
+        let block = [LEFT, RIGHT]
+            .map(|side| next[side]..next[side] + rest[side].partition_point(|it| it < end));
+        next = block.each_ref().map(|rows| rows.end);
+        rest.iter().any(|rest| !rest.is_empty()).then_some(block)
+    })
+}
+
+impl Incoming<'_> {
+    /// The runs among `rows` that have a key.
+    fn keyed(&self, rows: Range<usize>) -> Vec<Range<usize>> {
+        let Some(keys) = &self.null_keys else { return vec![rows] };
+        let shift = |(start, end)| rows.start + start..rows.start + end;
+        keys.slice(rows.start, rows.len()).valid_slices().map(shift).collect()
+    }
+}
+
+impl Table {
     #[inline]
-    fn at(side: &'a Side, id: u64, tags: Tags, tag: u32) -> Self {
-        let header = side.rows.header(id);
-        prefetch_index(header, CODE);
-        prefetch_index(header, LINK);
-        Self { side, id, header, tags, tag }
+    fn home(self, hash: u64) -> Home {
+        Home { bucket: hash as u32, tag: self.tags.of(hash) }
     }
 
     #[inline]
-    pub fn code(&self) -> u64 {
-        self.header[CODE]
+    fn bucket(self, home: Home, time: i64) -> usize {
+        (home.bucket.wrapping_add((time as u64 >> self.shift) as u32) & self.mask) as usize
+    }
+}
+
+impl Probe {
+    #[inline]
+    pub fn row(self) -> usize {
+        self.chain as usize / 2
     }
 
+    /// 0 in the chain of the earlier segment, and 1 in that of the later.
     #[inline]
-    pub fn time(&self) -> i64 {
-        self.header[TIME] as i64
+    pub fn segment(self) -> u32 {
+        self.chain % 2
+    }
+}
+
+impl Chains<'_> {
+    #[inline]
+    fn id(self, probe: Probe) -> u64 {
+        self.origin.wrapping_add(probe.number.into())
     }
 
-    /// Whether the chain goes on, to rows that may be at `earliest` or later.
+    /// Has the cache fetch the row that `probe` will visit.
     #[inline]
-    pub fn goes_on(&self, earliest: i64) -> bool {
-        let lag = self.header[LINK] >> 32 & MOST_LAG;
+    pub fn expect(self, probe: Probe) {
+        let row = self.rows.row(self.id(probe));
+        prefetch_index(row, CODE);
+        prefetch_index(row, row.len().min(LINK + 2) - 1);
+    }
+
+    /// No partner of the probe's row is before `earliest`.
+    #[inline]
+    pub fn visit(self, probe: Probe, earliest: i64) -> Visit {
+        let &[code, time, link] = self.rows.header(self.id(probe));
+        let (lag, back) = (link >> 32 & MOST_LAG, self.tags.number(link as u32));
         // No row before this one is later than its time plus its lag.
-        let is_recent = (lag == MOST_LAG) | (self.header[TIME] + lag >= earliest as u64);
-        let has_key = self.header[LINK] as u32 & self.tag == self.tag;
-        is_recent & has_key & (self.rows_back().wrapping_sub(1) < self.id - self.side.floor)
+        let is_recent = (lag == MOST_LAG) | (time + lag >= earliest as u64);
+        let has_key = link as u32 & probe.tag == probe.tag;
+        Visit {
+            id: self.id(probe),
+            code,
+            time: time as i64,
+            next: Probe { number: probe.number.wrapping_sub(back), ..probe },
+            goes_on: is_recent & has_key & (back.wrapping_sub(1) < probe.number - self.floor),
+        }
     }
-
-    /// The chain's next row, which the cache starts to fetch.
-    #[inline]
-    pub fn next(&self) -> Self {
-        Self::at(self.side, self.id - self.rows_back(), self.tags, self.tag)
-    }
-
-    fn rows_back(&self) -> u64 {
-        self.tags.number(self.header[LINK] as u32).into()
-    }
-}
-
-#[inline]
-fn bucket(hash: u64, time: i64, side: usize, shift: u32, mask: u64) -> u32 {
-    (hash.wrapping_add(time as u64 >> shift) & mask) as u32 * 2 + side as u32
 }
 
 impl Side {
@@ -327,10 +412,6 @@ impl Side {
         (id - self.base) as u32 + 1
     }
 
-    fn id_of(&self, head: u32) -> u64 {
-        self.base + u64::from(head) - 1
-    }
-
     /// An id before which every row is earlier than `time`.
     fn first_reaching(&self, time: i64) -> u64 {
         let marks = self.marks.partition_point(|&(_, latest)| latest < time);
@@ -338,30 +419,22 @@ impl Side {
         marked.max(self.rows.ids().start)
     }
 
-    fn append(&mut self, rows: &Incoming, previous: &[u32]) -> Result<()> {
+    fn append(&mut self, rows: &Incoming, links: &[u64]) -> Result<()> {
         if rows.is_outer {
             let first = self.rows.ids().end;
             self.unmatched.raise(first..first + rows.times.len() as u64);
         }
         self.has_keyless_rows |= rows.null_keys.is_some();
-        let mut latest = self.latest;
-        let link = |(row, (&time, &previous)): (usize, (&i64, &u32))| {
-            if rows.null_keys.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-                return UNLINKED;
-            }
-            latest = latest.max(time);
-            let lag = ((latest - time) as u64).min(MOST_LAG);
-            u64::from(previous) | lag << 32
-        };
-        let links: Vec<u64> = rows.times.iter().zip(previous).enumerate().map(link).collect();
         let times = ScalarBuffer::<u64>::from(rows.times.inner().clone());
-        let header: Vec<_> =
-            [rows.codes, &times, &links].into_iter().chain(rows.ordinals).collect();
-        self.rows.append(links.len(), &header, &rows.columns)?;
-        self.latest = latest;
+        let header = [rows.codes, &times, links, rows.ordinals];
+        self.rows.append(
+            links.len(),
+            &header[..ORDINAL + usize::from(rows.waits)],
+            &rows.columns,
+        )?;
         let end = self.rows.ids().end;
         if self.marks.back().is_none_or(|&(marked, _)| end - marked >= MARK_ROWS) {
-            self.marks.push_back((end, latest));
+            self.marks.push_back((end, self.latest));
         }
         Ok(())
     }

@@ -144,7 +144,7 @@ impl Keyed for IntervalJoin {
     /// the front of stream time moves it.
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
         let (is_outer, before) = (self.join.kind != JoinKind::Inner, watermark.stream_time);
-        let stream_time = if is_outer { watermark.stamp(arrivals.times()) } else { Vec::new() };
+        let stream_time = if is_outer { watermark.stamp(&arrivals.times()) } else { Vec::new() };
         let all_times = [LEFT, RIGHT].map(|side| arrivals.inputs[side].times.clone());
         for side in [LEFT, RIGHT] {
             self.join.admit_stream(side, arrivals)?;
@@ -174,7 +174,7 @@ impl Keyed for IntervalJoin {
                 releasing[at] = if time == stream_time[at] { time } else { -1 };
             }
         }
-        Ok(running_max(&mut watermark.released, releasing))
+        Ok(running_max(&mut watermark.released, &releasing))
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {

@@ -13,7 +13,7 @@ use super::search::{Arrived, Search};
 use super::{IntervalJoin, JoinKind, JoinSide, LEFT, RIGHT, assemble};
 use crate::dataflow::{AtEnd, Batch, snapshot};
 use crate::error::Result;
-use crate::operators::keyed::{Context, Ranked, Shard, Stamped, merge_order, null_keys};
+use crate::operators::keyed::{Context, Ranked, Shard, Stamped, null_keys};
 use crate::state::Keys;
 
 pub(super) struct IntervalShard {
@@ -119,7 +119,8 @@ impl Shard for IntervalShard {
             Incoming {
                 codes,
                 times: &rows.times,
-                ordinals: operator.waits(side).then_some(&rows.positions),
+                ordinals: &rows.positions,
+                waits: operator.waits(side),
                 earliest,
                 reach: operator.reach(side),
                 null_keys: null_keys(rows, &operator.join.sides[side].keys),
@@ -127,8 +128,7 @@ impl Shard for IntervalShard {
                 columns: rows.select(&self.layouts[side].columns),
             }
         });
-        let order = merge_order(&arrived[LEFT].rows.positions, &arrived[RIGHT].rows.positions);
-        let probes = buffers.insert(&incoming, &order)?;
+        let probes = buffers.insert(&incoming)?;
         self.search.start(arrived, probes);
         pending.release(operator, buffers, Some(&step.clock));
         Ok(())
@@ -157,10 +157,15 @@ impl Shard for IntervalShard {
         }
         let mut ranks = Vec::new();
         if operator.join.kind != JoinKind::Inner {
-            ranks = state.pending.weave(&mut pairs, more, &mut state.buffers.sides);
+            let sides = &mut state.buffers.sides;
+            let padded = state.pending.weave(&mut pairs, more, sides);
+            if context.wants_ranks && !padded.is_empty() {
+                ranks.resize(pairs.len(), Ranked::LAST);
+                padded.into_iter().for_each(|(row, padded)| ranks[row] = padded.rank(sides));
+            }
         }
         let mut gather = |side: usize, ids: &[u64]| state.gather(side, ids, &layouts[side]);
-        Ok(Some(Ranked { batch: assemble(&pairs, &mut gather)?, ranks }))
+        Ok(Some(Ranked { batch: assemble(pairs, &mut gather)?, ranks }))
     }
 
     fn bytes(&self) -> usize {

@@ -63,7 +63,7 @@ pub(crate) enum JoinKind {
 }
 
 /// Rows of the output, as the ids of their two halves.
-#[derive(Default)]
+#[derive(Default, Clone)]
 struct Pairs {
     /// [`NO_ROW`] on a side that is padded.
     ids: [Vec<u64>; 2],
@@ -109,8 +109,8 @@ impl Pairs {
         self.times.len()
     }
 
-    fn with_columns(&self, columns: Vec<ArrayRef>) -> Batch {
-        let (times, positions) = (self.times.clone().into(), self.ordinals.clone().into());
+    fn with_columns(self, columns: Vec<ArrayRef>) -> Batch {
+        let (times, positions) = (self.times.into(), self.ordinals.into());
         Batch { columns, times, positions, deleted: None }
     }
 
@@ -160,7 +160,8 @@ impl Join {
     ) -> Result<Vec<usize>> {
         let Some(condition) = &self.condition else { return Ok(Vec::new()) };
         let matched = pairs.matched();
-        let holds = condition.holds(&assemble(pairs, gather)?.filter(matched.clone())?, ledger)?;
+        let both = assemble(pairs.clone(), gather)?.filter(matched.clone())?;
+        let holds = condition.holds(&both, ledger)?;
         let rows = matched.set_indices().zip(&holds);
         Ok(rows.filter_map(|(row, holds)| (!holds).then_some(row)).collect())
     }
@@ -178,7 +179,7 @@ impl Join {
         if self.kind == JoinKind::Inner {
             pairs.retain(&pairs.matched());
         }
-        assemble(&pairs, &mut gather)
+        assemble(pairs, &mut gather)
     }
 
     /// The output of a join of tables, where a pair with neither half is a tombstone. In an
@@ -199,11 +200,11 @@ impl Join {
         let deleted =
             BooleanBuffer::collect_bool(pairs.len(), |row| left[row] & right[row] == NO_ROW);
         let deleted = deleted.has_true().then_some(deleted);
-        Ok(Batch { deleted, ..assemble(&pairs, &mut gather)? })
+        Ok(Batch { deleted, ..assemble(pairs, &mut gather)? })
     }
 }
 
-fn assemble(pairs: &Pairs, gather: &mut impl Gather) -> Result<Batch> {
+fn assemble(pairs: Pairs, gather: &mut impl Gather) -> Result<Batch> {
     let mut columns = gather(LEFT, &pairs.ids[LEFT])?;
     columns.extend(gather(RIGHT, &pairs.ids[RIGHT])?);
     Ok(pairs.with_columns(columns))

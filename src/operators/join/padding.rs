@@ -3,8 +3,6 @@
 //! Each step lists the *candidates*: rows that will be padded at some row of the step unless they
 //! have matched by then. They are woven in among the matches, which settle that.
 
-use std::ops::Range;
-
 use arrow::buffer::BooleanBuffer;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +12,9 @@ use crate::dataflow::{Batch, END_OF_INPUT};
 use crate::operators::keyed::{Rank, Ranked};
 use crate::state::{Deadlines, NO_ROW};
 use crate::time::Clock;
+
+/// How many rows ahead a sweep asks the cache for. Whole words of flags, so a block stays in one.
+const AHEAD: u64 = 4 * u64::BITS as u64;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Pending {
@@ -26,7 +27,7 @@ pub(super) struct Pending {
 
 /// The fields are in the order that padded rows come out in.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
+pub(super) struct Candidate {
     trigger: u64,
     /// Whether the trigger is the row itself, which looks for its matches first.
     at_once: bool,
@@ -74,7 +75,7 @@ impl Pending {
             let limit = clock.map_or(i64::MAX, |clock| (clock.now() - wait).saturating_sub(1));
             let first = due.len();
             self.waiting[side].sweep(rows.rows.ids(), limit.min(Deadlines::NEVER - 1), |ids| {
-                let (mut earliest, later) = (Deadlines::NEVER, ids.start + 128..ids.end + 128);
+                let (mut earliest, later) = (Deadlines::NEVER, ids.start + AHEAD..ids.end + AHEAD);
                 rows.unmatched.raised(later).for_each(|id| rows.expect(id));
                 for id in rows.unmatched.raised(ids) {
                     let (time, is_left) = (rows.time(id), side == LEFT);
@@ -86,7 +87,8 @@ impl Pending {
                 }
                 earliest
             });
-            due[first..].sort_by_key(|candidate| candidate.time);
+            due[first..]
+                .sort_unstable_by_key(|it| u128::from(it.time as u64) << 64 | u128::from(it.id));
             let mut trigger = 0;
             for candidate in &mut due[first..] {
                 let reached =
@@ -110,36 +112,45 @@ impl Pending {
     }
 
     /// Adds to `pairs` the padded rows that come before or among them, then up to `more` others.
-    /// Gives the ranks of them all.
-    pub fn weave(&mut self, pairs: &mut Pairs, more: usize, sides: &mut [Side; 2]) -> Vec<Rank> {
+    /// Gives those, each with its row.
+    pub fn weave(
+        &mut self,
+        pairs: &mut Pairs,
+        more: usize,
+        sides: &mut [Side; 2],
+    ) -> Vec<(usize, Candidate)> {
         let (matches, mut settled) = (pairs.len(), 0);
         let last = pairs.ordinals.last().map(|&ordinal| (ordinal, true));
         let is_among = |it: &Candidate| Some((it.trigger, it.at_once)) < last;
-        let among = self.candidates.partition_point(|it| !is_among(it));
-        let (mut order, mut ranks) = (Vec::with_capacity(matches), Vec::with_capacity(matches));
-        let mut settle = |pairs: &Pairs, rows: Range<usize>, sides: &mut [Side; 2]| {
-            for (side, ids) in sides.iter_mut().zip(&pairs.ids) {
-                side.unmatched.lower(&ids[rows.clone()]);
+        let first = self.candidates.partition_point(|it| !is_among(it)).saturating_sub(more);
+        let mut padded = Vec::with_capacity(self.candidates.len() - first);
+        let mut order = Vec::with_capacity(matches + padded.capacity());
+        // Takes the matches that come before the row `end`.
+        let mut settle = |pairs: &Pairs, end: u64, sides: &mut [Side; 2], order: &mut Vec<u32>| {
+            let [left, right] = pairs.ids.each_ref().map(|ids| &ids[..matches]);
+            while settled < matches && pairs.ordinals[settled] < end {
+                sides[LEFT].unmatched.lower(left[settled]);
+                sides[RIGHT].unmatched.lower(right[settled]);
+                order.push(settled as u32);
+                settled += 1;
             }
-            order.extend(rows.start as u32..rows.end as u32);
         };
-        for candidate in self.candidates.drain(among.saturating_sub(more)..).rev() {
-            let precedes =
-                |&&ordinal: &&u64| (ordinal, true) <= (candidate.trigger, candidate.at_once);
-            let end =
-                settled + pairs.ordinals[settled..matches].iter().take_while(precedes).count();
-            settle(pairs, settled..end, sides);
-            ranks.resize(ranks.len() + end - settled, Ranked::LAST);
-            settled = end;
-            if let Some(rank) = candidate.pad(sides, pairs) {
-                settle(pairs, pairs.len() - 1..pairs.len(), sides);
-                ranks.push(rank);
+        for candidate in self.candidates.drain(first..).rev() {
+            let Candidate { trigger, at_once, time, id, .. } = candidate;
+            settle(pairs, trigger.saturating_add(at_once.into()), sides, &mut order);
+            let unmatched = &mut sides[candidate.side()].unmatched;
+            if unmatched.is_raised(id) {
+                unmatched.lower(id);
+                padded.push((order.len(), candidate));
+                order.push(pairs.len() as u32);
+                pairs.push(by_side(candidate.side(), id, NO_ROW), time, trigger);
             }
         }
-        settle(pairs, settled..matches, sides);
-        ranks.resize(order.len(), Ranked::LAST);
-        pairs.take(&order);
-        ranks
+        settle(pairs, END_OF_INPUT, sides, &mut order);
+        if !padded.is_empty() {
+            pairs.take(&order);
+        }
+        padded
     }
 
     /// No row of `side` that waits is earlier than this.
@@ -153,16 +164,14 @@ impl Pending {
 }
 
 impl Candidate {
-    /// Appends the padded row and gives its rank, unless the row has matched meanwhile.
-    #[inline]
-    fn pad(self, sides: &[Side; 2], pairs: &mut Pairs) -> Option<Rank> {
-        let side = if self.is_left { LEFT } else { RIGHT };
-        sides[side].unmatched.is_raised(self.id).then(|| {
-            pairs.push(by_side(side, self.id, NO_ROW), self.time, self.trigger);
-            match self.at_once {
-                true => Ranked::LAST,
-                false => (self.time, self.is_left.into(), sides[side].arrived(self.id)),
-            }
-        })
+    fn side(self) -> usize {
+        if self.is_left { LEFT } else { RIGHT }
+    }
+
+    pub fn rank(self, sides: &[Side; 2]) -> Rank {
+        match self.at_once {
+            true => Ranked::LAST,
+            false => (self.time, self.is_left.into(), sides[self.side()].arrived(self.id)),
+        }
     }
 }

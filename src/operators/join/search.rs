@@ -8,16 +8,18 @@ use std::ops::Range;
 
 use arrow::buffer::ScalarBuffer;
 
-use super::buffer::{Buffers, Cursor, Probe};
-use super::{LEFT, Pairs, RIGHT, by_side};
+use super::buffer::{Buffers, Probe};
+use super::{LEFT, Pairs, RIGHT};
 use crate::dataflow::Batch;
-use crate::operators::keyed::Turn;
 
-/// The most chains that are walked at once.
-const MOST_CHAINS: usize = 256;
+/// The most chains of a side that are walked at once.
+const MOST_CHAINS: usize = 512;
 
-/// Fewer chains are walked at once where they would find more than this together.
-const MOST_MATCHES: usize = 1 << 16;
+/// Fewer chains are walked at once where they would visit more rows than this together.
+const MOST_VISITS: usize = 1 << 15;
+
+/// How many visits ahead the cache is asked for rows: enough to outlast a miss.
+const VISITS_AHEAD: usize = 24;
 
 /// One side's rows of the current step.
 pub(super) struct Arrived {
@@ -33,157 +35,177 @@ pub(super) struct Arrived {
 #[derive(Default)]
 pub(super) struct Search {
     arrived: Vec<Arrived>,
-    probes: Vec<Probe>,
-    /// How many of `probes` have been walked.
-    walked: usize,
+    probes: [Vec<Probe>; 2],
+    /// How many of each side's `probes` have been walked.
+    walked: [usize; 2],
     /// How many times [`MOST_CHAINS`] is halved.
     narrowing: u32,
-    /// What the latest walk met, in that order. The index is that of its probe in the walk.
-    met: Vec<(u32, Partner)>,
-    matches: Vec<(Turn, Partner)>,
-    /// How many of `matches` have been given.
+    /// Room for a walk's visits, and for the matches as it meets them.
+    queue: Vec<Probe>,
+    met: Vec<Match>,
+    /// The latest walk's matches, as indices into `met`. Their turns count from `first_ordinal`.
+    order: Vec<u32>,
+    first_ordinal: u64,
+    /// How many of `order` have been given.
     given: usize,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Partner {
+struct Match {
+    ids: [u64; 2],
     time: i64,
-    id: u64,
-}
-
-struct Walker<'a> {
-    cursor: Cursor<'a>,
-    code: u64,
-    earliest: i64,
-    latest: i64,
+    partner_time: i64,
+    /// Twice the arriving row's place in the walk, plus the chain's segment.
+    turn: u32,
 }
 
 impl Search {
-    pub fn start(&mut self, arrived: Vec<Arrived>, probes: Vec<Probe>) {
-        (self.arrived, self.probes, self.walked) = (arrived, probes, 0);
+    pub fn start(&mut self, arrived: Vec<Arrived>, probes: [Vec<Probe>; 2]) {
+        (self.arrived, self.probes, self.walked) = (arrived, probes, [0; 2]);
+    }
+
+    fn unwalked(&self, side: usize) -> &[Probe] {
+        &self.probes[side][self.walked[side]..]
     }
 
     pub fn is_done(&self) -> bool {
-        self.walked == self.probes.len() && self.given == self.matches.len()
+        self.unwalked(LEFT).is_empty()
+            && self.unwalked(RIGHT).is_empty()
+            && self.given == self.order.len()
     }
 
     /// The next `most` matches, or all that are left.
     pub fn next(&mut self, buffers: &Buffers, most: usize) -> Pairs {
-        let mut pairs = Pairs::with_capacity(most.min(2 * (self.probes.len() - self.walked)));
+        let chains = self.unwalked(LEFT).len() + self.unwalked(RIGHT).len();
+        let mut pairs = Pairs::with_capacity(most.min(2 * chains));
         while pairs.len() < most && !self.is_done() {
-            if self.given == self.matches.len() {
+            if self.given == self.order.len() {
                 self.find_more(buffers);
             }
-            let end = self.matches.len().min(self.given + most - pairs.len());
+            let end = self.order.len().min(self.given + most - pairs.len());
             self.give(self.given..end, &mut pairs);
             self.given = end;
         }
         pairs
     }
 
-    fn give(&self, matches: Range<usize>, pairs: &mut Pairs) {
-        let matches = self.matches[matches].iter();
-        let arrived = [LEFT, RIGHT].map(|side| &self.arrived[side]);
-        let first_ids = arrived.map(|side| side.first_id);
-        let (times, ordinals) = (
-            arrived.map(|side| &side.rows.times[..]),
-            arrived.map(|side| &side.rows.positions[..]),
-        );
-        for (side, ids) in pairs.ids.iter_mut().enumerate() {
-            ids.extend(matches.clone().map(|(turn, partner)| {
-                by_side(turn.side(), first_ids[turn.side()] + turn.row() as u64, partner.id)[side]
-            }));
-        }
-        let time =
-            |(turn, partner): &(Turn, Partner)| times[turn.side()][turn.row()].max(partner.time);
-        pairs.times.extend(matches.clone().map(time));
-        pairs.ordinals.extend(matches.map(|(turn, _)| ordinals[turn.side()][turn.row()]));
+    #[inline(never)]
+    fn give(&self, order: Range<usize>, pairs: &mut Pairs) {
+        let (met, first) = (&self.met[..], self.first_ordinal);
+        let matches = self.order[order].iter().map(move |&index| &met[index as usize]);
+        pairs.ids[LEFT].extend(matches.clone().map(|found| found.ids[LEFT]));
+        pairs.ids[RIGHT].extend(matches.clone().map(|found| found.ids[RIGHT]));
+        pairs.times.extend(matches.clone().map(|found| found.time));
+        pairs.ordinals.extend(matches.map(move |found| first + u64::from(found.turn / 2)));
     }
 
+    /// Walks the chains of the next rows to arrive.
     fn find_more(&mut self, buffers: &Buffers) {
         loop {
-            let rest = &self.probes[self.walked..];
-            let mut chains = rest.len().min(MOST_CHAINS >> self.narrowing).max(1);
             // A row's two chains go together.
-            chains +=
-                usize::from(rest.get(chains).is_some_and(|it| it.turn == rest[chains - 1].turn));
-            let limit = if chains > 2 { MOST_MATCHES } else { usize::MAX };
-            let probes = self.walked..self.walked + chains;
-            let Some(count) = self.walk(probes.clone(), buffers, limit) else {
+            let chains = (MOST_CHAINS >> self.narrowing).max(2);
+            let ordinal =
+                |side: usize, probe: &Probe| self.arrived[side].rows.positions[probe.row()];
+            let earliest_at = |at: usize| {
+                let of = |side| Some(ordinal(side, self.unwalked(side).get(at)?));
+                [LEFT, RIGHT].into_iter().filter_map(of).min().unwrap_or(u64::MAX)
+            };
+            let (first, end) = (earliest_at(0), earliest_at(chains));
+            let taken = [LEFT, RIGHT]
+                .map(|side| self.unwalked(side).partition_point(|it| ordinal(side, it) < end));
+            self.first_ordinal = first;
+            let limit = if chains > 2 { MOST_VISITS } else { usize::MAX };
+            let walk = |count, side| self.walk(side, taken[side], buffers, count, limit);
+            let Some(count) = [LEFT, RIGHT].into_iter().try_fold(0, walk) else {
                 self.narrowing += 1;
                 continue;
             };
-            self.narrowing = self.narrowing.saturating_sub((count < MOST_MATCHES / 4).into());
-            self.walked = probes.end;
-            return self.arrange(probes, count);
+            self.narrowing = self.narrowing.saturating_sub((count < MOST_VISITS / 8).into());
+            self.walked = [LEFT, RIGHT].map(|side| self.walked[side] + taken[side]);
+            return self.arrange(count);
         }
     }
 
-    /// Fills `met` with the partners in the chains of `probes`, unless there are over `limit`.
-    fn walk(&mut self, probes: Range<usize>, buffers: &Buffers, limit: usize) -> Option<usize> {
-        let sides = [LEFT, RIGHT].map(|side| {
-            let Arrived { rows, codes, earliest, reach, .. } = &self.arrived[side];
-            (&codes[..], &earliest[..codes.len()], &rows.times[..codes.len()], *reach)
-        });
-        let walker = |&probe: &Probe| {
-            let ((codes, earliest, times, reach), row) =
-                (sides[probe.turn.side()], probe.turn.row());
-            let (code, earliest, latest) =
-                (codes[row], earliest[row], times[row].saturating_add(reach));
-            Walker { cursor: buffers.start(probe, code), code, earliest, latest }
-        };
-        let mut walkers: Vec<_> = self.probes[probes].iter().map(walker).collect();
-        let mut active: Vec<u32> = (0..walkers.len() as u32).collect();
-        let mut count = 0;
-        while !active.is_empty() && count <= limit {
-            if self.met.len() < count + active.len() {
-                self.met.resize(2 * count + active.len(), Default::default());
+    /// Adds the matches in the next `chains` of `side` to the `count` that are in `met`, and gives
+    /// the new count, unless that takes over `limit` visits.
+    #[inline(never)]
+    fn walk(
+        &mut self,
+        side: usize,
+        chains: usize,
+        buffers: &Buffers,
+        mut count: usize,
+        limit: usize,
+    ) -> Option<usize> {
+        let Self { arrived, queue, met, probes, walked, first_ordinal, .. } = self;
+        let Arrived { rows, codes, earliest, reach, first_id } = &arrived[side];
+        let (codes, earliest) = (&codes[..], &earliest[..codes.len()]);
+        let (times, ordinals) = (&rows.times[..codes.len()], &rows.positions[..codes.len()]);
+        let (others, other_first) =
+            (&arrived[1 - side].rows.positions[..], arrived[1 - side].first_id);
+        let (stored, first, first_id, reach) =
+            (buffers.chains(1 - side), *first_ordinal, *first_id, *reach);
+        queue.clear();
+        queue.extend_from_slice(&probes[side][walked[side]..][..chains]);
+        let mut visits = 0;
+        while !queue.is_empty() {
+            visits += queue.len();
+            if visits > limit {
+                return None;
             }
-            let (met, mut going_on) = (&mut self.met[..], 0);
-            for at in 0..active.len() {
-                let index = active[at];
-                let Walker { cursor, code, earliest, latest } = &walkers[index as usize];
-                let time = cursor.time();
-                met[count] = (index, Partner { time, id: cursor.id });
-                count +=
-                    usize::from((cursor.code() == *code) & (time >= *earliest) & (time <= *latest));
-                active[going_on] = index;
-                going_on += usize::from(cursor.goes_on(*earliest));
+            met.resize(met.len().max(count + queue.len()), Match::default());
+            let (probes, met, mut going_on) = (&mut queue[..], &mut met[..], 0);
+            probes.iter().take(VISITS_AHEAD).for_each(|&probe| stored.expect(probe));
+            for at in 0..probes.len() {
+                if let Some(&later) = probes.get(at + VISITS_AHEAD) {
+                    stored.expect(later);
+                }
+                let (probe, row) = (probes[at], probes[at].row());
+                let visit = stored.visit(probe, earliest[row]);
+                let (time, ordinal, found) = (times[row], ordinals[row], &mut met[count]);
+                (found.ids[side], found.ids[1 - side]) = (first_id + row as u64, visit.id);
+                (found.time, found.partner_time) = (time.max(visit.time), visit.time);
+                found.turn = 2 * (ordinal - first) as u32 + probe.segment();
+                let arrival = others.get(visit.id.saturating_sub(other_first) as usize);
+                let came_first = (visit.id < other_first) | (*arrival.unwrap_or(&0) < ordinal);
+                let is_near = (visit.time >= earliest[row]) & (visit.time - time <= reach);
+                count += usize::from((visit.code == codes[row]) & is_near & came_first);
+                probes[going_on] = visit.next;
+                going_on += usize::from(visit.goes_on);
             }
-            active.truncate(going_on);
-            for &index in &active {
-                let cursor = &mut walkers[index as usize].cursor;
-                *cursor = cursor.next();
-            }
+            queue.truncate(going_on);
         }
-        (count <= limit).then_some(count)
+        Some(count)
     }
 
-    /// Makes `matches` of the first `count` that were met. Each chain met its newest row first.
-    fn arrange(&mut self, probes: Range<usize>, count: usize) {
-        let (probes, met) = (&self.probes[probes], &self.met[..count]);
-        let mut ends = [0_u32; MOST_CHAINS + 1];
-        met.iter().for_each(|&(index, _)| ends[index as usize] += 1);
+    /// Puts the first `count` of `met` in order. Each chain met its newest row first.
+    #[inline(never)]
+    fn arrange(&mut self, count: usize) {
+        let met = &self.met[..count];
+        let turns = met.iter().map(|found| found.turn).max().map_or(0, |last| last as usize + 1);
+        let mut ends = vec![0_u32; turns];
+        met.iter().for_each(|found| ends[found.turn as usize] += 1);
         let mut total = 0;
-        for end in &mut ends[..probes.len()] {
+        for end in &mut ends {
             total += *end;
             *end = total;
         }
-        self.matches.resize(count, (Turn::new(LEFT, 0), Partner::default()));
-        let matches = &mut self.matches[..];
-        for &(index, partner) in met {
-            ends[index as usize] -= 1;
-            matches[ends[index as usize] as usize] = (probes[index as usize].turn, partner);
+        self.order.resize(count, 0);
+        let order = &mut self.order[..];
+        for (index, found) in met.iter().enumerate() {
+            let end = &mut ends[found.turn as usize];
+            *end -= 1;
+            order[*end as usize] = index as u32;
         }
         // Partners that arrived out of time order are few.
         let mut at = 1;
         while at < count {
-            let ((earlier_turn, earlier), (turn, partner)) = (matches[at - 1], matches[at]);
-            if (earlier_turn == turn) & (earlier.time > partner.time) {
-                let is_own = |(other, _): &&(Turn, Partner)| *other == turn;
-                let start = at - matches[..at].iter().rev().take_while(is_own).count();
-                at += matches[at..].iter().take_while(is_own).count();
-                matches[start..at].sort_by_key(|&(_, partner)| partner.time);
+            let (earlier, found) = (&met[order[at - 1] as usize], &met[order[at] as usize]);
+            if (earlier.turn / 2 == found.turn / 2) & (earlier.partner_time > found.partner_time) {
+                let is_own = |&&other: &&u32| met[other as usize].turn / 2 == found.turn / 2;
+                let start = at - order[..at].iter().rev().take_while(is_own).count();
+                at += order[at..].iter().take_while(is_own).count();
+                order[start..at].sort_by_key(|&index| met[index as usize].partner_time);
             }
             at += 1;
         }

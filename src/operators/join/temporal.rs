@@ -169,7 +169,7 @@ impl Keyed for TemporalJoin {
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
         self.join.admit_stream(LEFT, arrivals)?;
         arrivals.drop_null_keys(RIGHT, self.keys(RIGHT))?;
-        let clock = watermark.stamp(arrivals.times());
+        let clock = watermark.stamp(&arrivals.times());
         let stream = &arrivals.inputs[LEFT];
         let on_time = BooleanBuffer::collect_bool(stream.len(), |row| {
             stream.times[row]
@@ -178,7 +178,7 @@ impl Keyed for TemporalJoin {
         let detail = |time| format!("ROWTIME {time}: the table's version of that time is not kept");
         arrivals.drop_unless(LEFT, on_time, Reason::Late, detail)?;
         let stream = &mut arrivals.inputs[LEFT];
-        let latest = running_max(&mut watermark.sides[LEFT], stream.times.to_vec());
+        let latest = running_max(&mut watermark.sides[LEFT], &stream.times);
         let leaves = latest.iter().map(|time| time.saturating_add(self.grace_ms).saturating_add(1));
         stream.columns.push(Arc::new(Int64Array::from_iter_values(leaves)));
         Ok(clock)

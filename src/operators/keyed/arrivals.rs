@@ -73,11 +73,11 @@ impl<'a> Arrivals<'a> {
     }
 
     /// The time of each of the step's rows by ordinal, or −1 for those dropped so far.
-    pub fn times(&self) -> Vec<i64> {
+    pub fn times(&self) -> ScalarBuffer<i64> {
         if let [input] = &self.inputs[..]
             && input.len() == self.positions.len()
         {
-            return input.times.to_vec();
+            return input.times.clone();
         }
         let mut times = vec![-1; self.positions.len()];
         for input in &self.inputs {
@@ -85,7 +85,7 @@ impl<'a> Arrivals<'a> {
                 times[(ordinal - self.first) as usize] = time;
             }
         }
-        times
+        times.into()
     }
 
     pub fn position(&self, input: usize, row: usize) -> u64 {

@@ -21,7 +21,8 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
     runtime: &Runtime,
 ) -> Result<Box<dyn Core>> {
     let output = operator.schema(inputs);
-    let context = Context { inputs: inputs.into(), output, ledger, batch_size: runtime.batch_size };
+    let (inputs, batch_size) = (inputs.into(), runtime.batch_size);
+    let context = Context { inputs, output, ledger, batch_size, wants_ranks: true };
     let blueprint = Blueprint { name: operator.name(), operator, context };
     #[cfg(feature = "cluster")]
     if let Some(team) = &runtime.team {
@@ -29,7 +30,11 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
     }
     // Decoding and encoding keep the other half of the threads busy. On two, a second shard costs
     // as much in dealing and merging as it gains.
-    let shards = if blueprint.can_split() { runtime.workers.threads().div_ceil(2) } else { 1 };
+    let shards = if blueprint.can_split() {
+        crate::dataflow::knob("SHARDS", runtime.workers.threads().div_ceil(2))
+    } else {
+        1
+    };
     let mut shares = hashes::divide(&hashes::ALL, shards);
     shares.extend(blueprint.has_timekeeper().then_some(hashes::NONE));
     Ok(Box::new(KeyedCore {
@@ -37,6 +42,7 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
         blueprint,
         runtime: runtime.clone(),
         progress: Progress::default(),
+        lag: runtime.lag,
         surplus: None,
     }))
 }
@@ -46,6 +52,8 @@ struct KeyedCore {
     runtime: Runtime,
     progress: Progress,
     shards: Shards,
+    /// The runtime's, or none from a call to catch up until the next step.
+    lag: usize,
     /// What is left of a batch that was too large to give whole.
     surplus: Option<Batch>,
 }
@@ -70,6 +78,7 @@ impl Core for KeyedCore {
         ledger.stream_time.set(progress.watermark.stream_time.max(0) as usize);
         progress.rows_seen += positions.len() as u64;
         let step = Stamped { clock: Clock { first, times }, positions };
+        self.lag = self.runtime.lag;
         match &mut self.shards {
             Shards::Resident(shards) => shards.push(inputs, Arc::new(step)),
             Shards::Spilled(shards) => shards.push(inputs, step),
@@ -77,16 +86,18 @@ impl Core for KeyedCore {
     }
 
     fn finish(&mut self, at_end: AtEnd) -> Result<()> {
+        self.lag = 0;
         match &mut self.shards {
             Shards::Resident(shards) => shards.finish(at_end),
-            Shards::Spilled(shards) => shards.catch_up(Some(at_end)),
+            Shards::Spilled(shards) => shards.catch_up(Some(at_end))?,
         }
+        Ok(())
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {
         let batch = match (self.surplus.take(), &mut self.shards) {
             (Some(surplus), _) => Some(surplus),
-            (None, Shards::Resident(shards)) => shards.pull()?,
+            (None, Shards::Resident(shards)) => shards.pull(self.lag)?,
             (None, Shards::Spilled(shards)) => shards.pull()?,
         };
         let most = 4 * self.runtime.batch_size;
@@ -105,12 +116,17 @@ impl Core for KeyedCore {
         }
     }
 
+    /// While steps are in flight, it only stops lagging, and is asked again after the next.
     fn spill(&mut self) -> Result<()> {
-        if let Shards::Resident(resident) = &self.shards {
+        self.runtime.lag = 0;
+        if let Shards::Resident(resident) = &mut self.shards
+            && resident.is_idle()
+        {
             let mut spilled = Spilled::new(&self.blueprint, &self.runtime);
             let count = resident.shares().len();
             resident.for_each(|share, shard| spilled.adopt(share, shard, count))?;
             self.shards = Shards::Spilled(spilled.into());
+            self.blueprint.context.ledger.spills.add(1);
         }
         Ok(())
     }
@@ -120,6 +136,7 @@ impl Core for KeyedCore {
     }
 
     fn catch_up(&mut self) -> Result<()> {
+        self.lag = 0;
         match &mut self.shards {
             Shards::Spilled(shards) if shards.is_behind() => shards.catch_up(None),
             _ => Ok(()),
@@ -127,7 +144,7 @@ impl Core for KeyedCore {
     }
 
     fn save(&mut self, saver: Saver) -> Result<()> {
-        match &self.shards {
+        match &mut self.shards {
             Shards::Resident(shards) => {
                 saver(&snapshot::to_bytes(&(&self.progress, false, shards.shares()))?)?;
                 shards.for_each(|_, shard| saver(&shard.save()?))
@@ -148,7 +165,7 @@ impl Core for KeyedCore {
             shares.into_iter().try_for_each(|share| spilled.restore(share, &loader()?))?;
             Shards::Spilled(spilled.into())
         } else {
-            let resident = Resident::new(&self.blueprint, shares, &self.runtime.workers);
+            let mut resident = Resident::new(&self.blueprint, shares, &self.runtime.workers);
             resident.for_each(|_, shard| shard.restore(&loader()?))?;
             Shards::Resident(resident)
         };

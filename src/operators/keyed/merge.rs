@@ -79,6 +79,9 @@ impl Head {
 
 /// Takes from `heads`, none of which is hungry, every row that nothing yet to come can precede.
 pub(super) fn merge(heads: &mut [Head]) -> Result<Option<Ranked>> {
+    if let [only] = heads {
+        return Ok(only.rows.take());
+    }
     let unfinished = heads.iter().filter(|head| !head.done).filter_map(|head| head.rows.as_ref());
     let bound = unfinished.map(|rows| rows.key(rows.batch.len() - 1)).min();
     let mut parts = Vec::new();

@@ -106,6 +106,8 @@ pub(super) struct Context {
     pub output: SchemaRef,
     pub ledger: Ledger,
     pub batch_size: usize,
+    /// Whether the shard's output is merged with others'. If not, it need give no ranks.
+    pub wants_ranks: bool,
 }
 
 impl Context {
@@ -139,7 +141,9 @@ impl Blueprint {
 
     fn shard(&self, share: &Range<u64>) -> Box<dyn Shard> {
         let timekeeper = share.is_empty().then(|| self.operator.clone().timekeeper(&self.context));
-        timekeeper.flatten().unwrap_or_else(|| self.operator.clone().shard(&self.context))
+        let wants_ranks = *share != hashes::ALL || self.has_timekeeper();
+        let context = Context { wants_ranks, ..self.context.clone() };
+        timekeeper.flatten().unwrap_or_else(|| self.operator.clone().shard(&context))
     }
 }
 

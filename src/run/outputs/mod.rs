@@ -133,6 +133,11 @@ impl Outputs {
         }
     }
 
+    /// Whether any output asks the reader about the input rows that caused its own.
+    pub fn refer_to_steps(&self) -> bool {
+        self.topics.is_some() || self.records.is_some() || self.dropped.is_some()
+    }
+
     /// Must be called while `reader` can still describe the step's rows. With `is_behind`, some
     /// of its results will come only after later steps.
     pub fn end_step(&mut self, reader: &mut Reader, is_behind: bool) -> Result<()> {

@@ -122,7 +122,7 @@ impl SharedCore {
                 results::send(shards, team, owner)?;
             }
             if let Some(at_end) = at_end.filter(|_| owner == team.size - 1) {
-                shards.finish(at_end)?;
+                shards.finish(at_end);
                 results::send(shards, team, owner)?;
             }
             results::send_end(ledger, team, owner)?;

@@ -20,7 +20,7 @@ enum Given {
 
 /// Pulls `shards` dry.
 pub(super) fn send(shards: &mut Resident, team: &Team, owner: usize) -> Result<()> {
-    while let Some(rows) = shards.pull_ranked()? {
+    while let Some(rows) = shards.pull_ranked(0)? {
         let (given, batch) = match rows.ranks.is_empty() {
             true => (Given::Rows, rows.batch),
             false => (Given::RankedRows, rows.into_batch()),
