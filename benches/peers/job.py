@@ -68,7 +68,7 @@ class Workload:
         names = [column.split()[0] for column in SOURCES[source][1].split(", ")]
         return [name for name in names if name == "ts" or re.search(rf"\b{name}\b", self.ksql)]
 
-    def reading_only(self, source: str) -> "Workload":
+    def reading_only(self, source: str) -> Workload:
         """A job that decodes what this one does of `source`, and keeps no row."""
         columns = ", ".join(self.columns_read(source))
         query = f"SELECT {columns} FROM {source} WHERE ts + 1 = 0 EMIT CHANGES"

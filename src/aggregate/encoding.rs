@@ -40,11 +40,11 @@ pub(super) fn one_nan(value: f64) -> f64 {
 
 /// One value from a [`Codec`]. Numbers and strings of up to 16 bytes need no allocation.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Encoded(SmallVec<[u8; 24]>);
+pub(super) struct Encoded(SmallVec<u8, 24>);
 
 impl Encoded {
     pub fn new(bytes: &[u8]) -> Self {
-        Self(SmallVec::from_slice(bytes))
+        Self(bytes.into())
     }
 
     pub fn at(rows: &Rows, row: usize) -> Self {

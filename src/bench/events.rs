@@ -9,7 +9,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, TimeUnit};
 use itertools::Itertools;
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rowtime_udfs::java::{DatePattern, Zone};
 
 use super::values::Values;

@@ -16,7 +16,7 @@ pub(crate) type Saver<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 pub(crate) type Loader<'a> = &'a mut dyn FnMut() -> Result<Vec<u8>>;
 
 pub(crate) fn to_bytes(state: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(state).map_err(|error| Error::Failed(format!("cannot save state: {error}")))
+    postcard::to_vec(state).map_err(|error| Error::Failed(format!("cannot save state: {error}")))
 }
 
 pub(crate) fn from_bytes<'a, T: Deserialize<'a>>(saved: &'a [u8]) -> Result<T> {

@@ -79,7 +79,7 @@ impl Registry {
                 std::fs::read(path).ok().and_then(|it| Certificate::from_pem_bundle(&it).ok());
             let bundle =
                 bundle.ok_or_else(|| invalid(&format!("certificates in {path} cannot be read")))?;
-            client = bundle.into_iter().fold(client, |client, it| client.add_root_certificate(it));
+            client = client.tls_certs_merge(bundle);
         }
         let client = client.build().map_err(|error| invalid(&format!("client failed: {error}")))?;
         Ok(Self { url, login, properties, client, writers: Mutex::default() })

@@ -152,7 +152,7 @@ mod tests {
     use indexmap::IndexMap;
     use rand::rngs::StdRng;
     use rand::seq::IndexedRandom;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use serde_json::value::RawValue;
 
     use crate::record::json::fields;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
-use sysinfo::{MemoryRefreshKind, System};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// The pool for operators' state, within `limit` or else half of what the process may use.
 ///
@@ -18,12 +18,11 @@ pub(super) fn pool(limit: Option<usize>) -> Arc<dyn MemoryPool> {
 
 /// The machine's memory, or the container's if that is less.
 fn usable() -> Option<usize> {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let machine = System::new_with_specifics(memory).ok().map(|system| system.total_memory());
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let group = group_limit(Path::new("/sys/fs/cgroup"), &groups);
-    let machine = Some(system.total_memory()).filter(|&bytes| bytes > 0);
-    machine.into_iter().chain(group).min()?.try_into().ok()
+    machine.filter(|&bytes| bytes > 0).into_iter().chain(group).min()?.try_into().ok()
 }
 
 /// The lowest limit of a Linux control group that holds the process, at any depth. `sysinfo` reads

@@ -1,6 +1,6 @@
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::ast::{Literal, StatementKind};
 use super::*;
@@ -117,7 +117,7 @@ fn mutated_scripts_never_panic() {
         for _ in 0..rng.random_range(1..4) {
             let at = rng.random_range(0..script.len());
             let cut = at..script.len().min(at + rng.random_range(0..12));
-            let pasted = original.choose_multiple(&mut rng, 2).copied().collect::<Vec<_>>();
+            let pasted = original.sample(&mut rng, 2).copied().collect::<Vec<_>>();
             script.splice(cut, pasted);
         }
         let script: String = script.into_iter().collect();

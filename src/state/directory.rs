@@ -301,7 +301,7 @@ mod tests {
         let (mut directory, mut model) = (Directory::<u32>::default(), BTreeMap::new());
         for round in 0..40 {
             let codes: Vec<u64> = (0..30 * round).map(|n| n << (round % 3 * 20)).collect();
-            for &code in codes.choose_multiple(rng, codes.len() / 2) {
+            for &code in codes.sample(rng, codes.len() / 2) {
                 let value = if rng.random_bool(0.4) { u32::ABSENT } else { rng.random() };
                 assert_eq!(directory.set(code, value), model.insert(code, value).unwrap_or(!0));
             }

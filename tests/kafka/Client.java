@@ -61,7 +61,7 @@ public final class Client {
                 new ByteArrayDeserializer());
     }
 
-    public static void main(String[] args) throws Exception {
+    static void main(String[] args) throws Exception {
         var client = new Client(args[0]);
         var input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
         for (String line; (line = input.readLine()) != null; ) {

@@ -16,7 +16,7 @@ import unittest
 import urllib.request
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 ROWTIME = os.environ["ROWTIME"]
 BUILD = Path(os.environ["KAFKA_BUILD"])
@@ -35,8 +35,6 @@ VIEWS = "CREATE STREAM views (usr STRING KEY, page STRING, n BIGINT) WITH (KAFKA
 COUNTS = f"""{VIEWS} CREATE TABLE counts AS SELECT usr, COUNT(*) AS views, SUM(n) AS total FROM views
     WINDOW TUMBLING (SIZE 10 SECONDS, GRACE PERIOD 1 SECOND) GROUP BY usr EMIT CHANGES;"""
 ARRIVALS = f"{VIEWS} SELECT ROWPARTITION AS p, ROWOFFSET AS o, ROWTIME AS t, usr, page, n FROM views EMIT CHANGES;"
-
-T = TypeVar("T")
 
 
 class Record(NamedTuple):
@@ -63,7 +61,7 @@ def views(count: int, start: int = START, seed: int = 0) -> list[Record]:
     ]
 
 
-def until(look: Callable[[], T | None]) -> T:
+def until[T](look: Callable[[], T | None]) -> T:
     deadline = time.monotonic() + PATIENCE
     while not (found := look()):
         assert time.monotonic() < deadline, "what the test waits for has not happened"

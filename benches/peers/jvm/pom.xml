@@ -6,19 +6,18 @@
   <version>0.1.0</version>
 
   <properties>
-    <maven.compiler.source>17</maven.compiler.source>
-    <maven.compiler.target>17</maven.compiler.target>
+    <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <kafka.version>4.4.0</kafka.version>
-    <flink.version>2.3.0</flink.version>
-    <hadoop.version>3.4.1</hadoop.version>
+    <flink.version>2.4.0</flink.version>
+    <hadoop.version>3.5.0</hadoop.version>
   </properties>
 
   <dependencies>
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-core</artifactId>
-      <version>2.21.7</version>
+      <version>2.23.1</version>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>

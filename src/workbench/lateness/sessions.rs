@@ -55,7 +55,7 @@ struct Span {
 }
 
 /// In order of time, and never overlapping.
-type Spans = SmallVec<[Span; 1]>;
+type Spans = SmallVec<Span, 1>;
 
 #[derive(Clone, Copy)]
 struct Moment {
@@ -225,7 +225,7 @@ impl Moment {
         let common = new.len().min(near.len());
         near[..common].copy_from_slice(&new[..common]);
         if common < new.len() {
-            spans.insert_from_slice(end, &new[common..]);
+            spans.insert_from_slice_copy(end, &new[common..]);
         } else {
             spans.drain(first + common..end);
         }
@@ -287,7 +287,7 @@ mod tests {
 
     use arrow::array::Int64Array;
     use rand::rngs::StdRng;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

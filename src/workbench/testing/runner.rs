@@ -131,7 +131,7 @@ fn differences(expected: Vec<Output>, found: Vec<Output>) -> Vec<String> {
     for (topic, [expected, found]) in &topics {
         let pairs = expected.iter().zip_longest(found).zip(1..);
         let agrees = |pair: &EitherOrBoth<&Output, &Output>| {
-            pair.clone().both().is_some_and(|(a, b)| a.matches(b))
+            pair.both().is_some_and(|(a, b)| a.matches(b))
         };
         let wrong = pairs.filter(|(pair, _)| !agrees(pair)).collect_vec();
         if !wrong.is_empty() {
@@ -142,7 +142,7 @@ fn differences(expected: Vec<Output>, found: Vec<Output>) -> Vec<String> {
             ));
         }
         for (pair, number) in wrong.iter().take(SHOWN) {
-            let (expected, found) = pair.clone().left_and_right();
+            let (expected, found) = pair.left_and_right();
             lines.extend(expected.map(|record| format!("- #{number} {}", to_json(record))));
             lines.extend(found.map(|record| format!("+ #{number} {}", to_json(record))));
         }

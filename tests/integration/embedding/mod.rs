@@ -17,7 +17,7 @@ use arrow::util::display::array_value_to_string;
 use datafusion::prelude::*;
 use itertools::Itertools;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rowtime::{Output, Run, Script};
 
 /// Depends on the order of every row, and finds some late.

@@ -74,7 +74,7 @@ impl Select {
         let count = rng.random_range(1..4);
         Self {
             keys: Keys::random(rng),
-            calls: calls.choose_multiple(rng, count).copied().collect(),
+            calls: calls.sample(rng, count).copied().collect(),
             having: rng.random_bool(0.4).then(|| rng.random_range(0..2)),
             emit: *emits.choose(rng).unwrap(),
         }

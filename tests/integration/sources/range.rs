@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rowtime::Run;
 use serde_json::json;
 

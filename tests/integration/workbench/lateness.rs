@@ -1,6 +1,6 @@
 use itertools::Itertools;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rowtime::{Reason, Report, Run};
 use serde_json::{Value, json};
 

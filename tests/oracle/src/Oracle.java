@@ -53,7 +53,7 @@ final class Oracle {
     }
 
     /** The arguments are the binary, the number of histories, the first seed and a scratch folder. */
-    public static void main(String[] arguments) throws Exception {
+    static void main(String[] arguments) throws Exception {
         long first = Long.parseLong(arguments[2]);
         long end = first + Long.parseLong(arguments[1]);
         for (long round = first / ROUND; round * ROUND < end; round++) {

@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType::{Binary, Utf8};
 use datafusion_common::Result;
 use md5::{Digest, Md5};
-use rand::Rng;
+use rand::RngExt;
 use uuid::Uuid;
 
 use crate::kernel::overload::{fixed, rewrite, volatile};

@@ -4,7 +4,7 @@ use arrow::array::{ArrowNativeTypeOp, ArrowPrimitiveType};
 use arrow::datatypes::DataType::{self, Decimal128, Decimal256, Float64, Int32, Int64, Null};
 use arrow::datatypes::{Decimal128Type, Decimal256Type, Float64Type, Int32Type, Int64Type};
 use datafusion_common::Result;
-use rand::Rng;
+use rand::RngExt;
 
 use crate::kernel::Batch;
 use crate::kernel::overload::{fixed, volatile};

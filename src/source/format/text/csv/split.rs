@@ -167,7 +167,7 @@ impl<'a> Records<'a> {
 mod tests {
     use rand::rngs::StdRng;
     use rand::seq::IndexedRandom;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

@@ -24,7 +24,7 @@ public final class Broker implements AutoCloseable {
      * Serves until standard input ends, having printed its address. Arguments: FOLDER [KEY=VALUE…]. In a folder that
      * a broker has used, it goes on with that one's address, settings and records.
      */
-    public static void main(String[] args) throws IOException {
+    static void main(String[] args) throws IOException {
         System.out.println("serving " + new Broker(Path.of(args[0]), Arrays.copyOfRange(args, 1, args.length)).address);
         System.in.readAllBytes();
         Runtime.getRuntime().halt(0);

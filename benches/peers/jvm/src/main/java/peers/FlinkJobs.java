@@ -28,7 +28,7 @@ public final class FlinkJobs {
                 SELECT o.id, o.total, s.shipment_id FROM orders o JOIN shipments s
                 ON o.id = s.order_id AND s.t BETWEEN o.t - INTERVAL '1' HOUR AND o.t + INTERVAL '1' HOUR""");
 
-    public static void main(String[] args) throws Exception {
+    static void main(String[] args) throws Exception {
         run(args[0], args[1], Path.of(args[2]), Path.of(args[3], "warm-up"));
         System.out.println(run(args[0], args[1], Path.of(args[2]), Path.of(args[3], "rows")));
         System.exit(0);

@@ -115,7 +115,7 @@ public final class KafkaStreamsJobs {
         this.rowLimit = rowLimit;
     }
 
-    public static void main(String[] args) throws Exception {
+    static void main(String[] args) throws Exception {
         Path data = Path.of(args[1]), out = Path.of(args[2]);
         try (var broker = args.length > 3 ? null : new Broker(data)) {
             String job = args[0], brokers = broker == null ? args[3] : broker.address;
