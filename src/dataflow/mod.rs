@@ -30,7 +30,3 @@ pub use operator::AtEnd;
 pub(crate) use operator::{Core, Operator, Runtime};
 pub(crate) use spill::{Extent, SpillFile};
 pub(crate) use workers::{Lane, Promise, Workers};
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}

@@ -145,6 +145,6 @@ impl Runtime {
     /// For a run in which nobody waits for a step's results, or asks which step they came from.
     pub fn lagging(self) -> Self {
         let steps = (LAG_ROWS / self.batch_size).clamp(1, LAG_ROWS / Self::DEFAULT_BATCH_SIZE);
-        Self { lag: if self.workers.threads() > 1 { super::knob("LAG", steps) } else { 0 }, ..self }
+        Self { lag: if self.workers.threads() > 1 { steps } else { 0 }, ..self }
     }
 }

@@ -10,6 +10,7 @@ mod exec;
 mod frame;
 mod pipeline;
 mod query;
+mod save;
 mod scan;
 mod script;
 

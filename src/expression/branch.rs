@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, BooleanBufferBuilder, UInt32Array};
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::interleave;
+use arrow::compute::{interleave, nullif};
 use datafusion::logical_expr::ColumnarValue;
 use itertools::Itertools;
 
@@ -38,9 +38,16 @@ pub(super) fn logic(
     Ok(Evaluated::new(Arc::new(BooleanArray::new(values, None)), faults))
 }
 
+/// What one branch of a CASE gives, in the rows that take it.
+struct Outcome {
+    taken: BooleanBuffer,
+    values: ColumnarValue,
+    /// Whether there are values for those rows only.
+    gathered: bool,
+}
+
 pub(super) fn case(children: &[Expression], frame: &Frame) -> Result<Evaluated> {
-    let (mut faults, mut results) = (Vec::new(), Vec::new());
-    let mut picks = vec![(0, 0); frame.rows];
+    let (mut faults, mut outcomes) = (Vec::new(), Vec::new());
     let mut open = BooleanBuffer::new_set(frame.rows);
     for branch in children.chunks(2) {
         let (taken, result) = match branch {
@@ -53,16 +60,30 @@ pub(super) fn case(children: &[Expression], frame: &Frame) -> Result<Evaluated> 
         }
         let (mut evaluated, gathered) = run_among(result, &taken, frame)?;
         faults.append(&mut evaluated.faults);
-        let is_scalar = matches!(evaluated.values, ColumnarValue::Scalar(_));
+        open = &open ^ &taken;
+        outcomes.push(Outcome { taken, values: evaluated.values, gathered });
+    }
+    Ok(Evaluated::new(combine(outcomes, frame.rows)?, faults))
+}
+
+fn combine(outcomes: Vec<Outcome>, rows: usize) -> Result<ArrayRef> {
+    // As in `SUM(CASE WHEN paid THEN price END)`, where no value need be copied.
+    if let [Outcome { taken, values, gathered: false }, rest] = &outcomes[..]
+        && matches!(&rest.values, ColumnarValue::Scalar(value) if value.is_null())
+        && !values.data_type().is_null()
+    {
+        return Ok(nullif(&values.to_array(rows)?, &BooleanArray::new(!taken, None))?);
+    }
+    let (mut picks, mut results) = (vec![(0, 0); rows], Vec::new());
+    for Outcome { taken, values, gathered } in outcomes {
+        let is_scalar = matches!(values, ColumnarValue::Scalar(_));
         for (rank, row) in taken.set_indices().enumerate() {
             let index = if gathered { rank } else { row };
             picks[row] = (results.len(), if is_scalar { 0 } else { index });
         }
-        results.push(evaluated.into_array(1)?);
-        open = &open ^ &taken;
+        results.push(values.into_array(1)?);
     }
-    let values = interleave(&results.iter().map(AsRef::as_ref).collect_vec(), &picks)?;
-    Ok(Evaluated::new(values, faults))
+    Ok(interleave(&results.iter().map(AsRef::as_ref).collect_vec(), &picks)?)
 }
 
 /// Those of `rows` in which `condition` is true.

@@ -8,7 +8,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{Directory, KeyPart, Keys, NO_ROW, RowStore};
+use super::{Directory, KeyPart, Keys, NO_ROW, Place, RowStore};
 use crate::dataflow::Batch;
 use crate::error::Result;
 
@@ -103,13 +103,15 @@ impl Table {
         while self.rows.len() > 3 * self.current.len()
             && let Some(oldest) = self.rows.oldest()
         {
-            let live: Vec<u64> =
-                oldest.clone().filter(|&id| self.get(self.rows.row(id)[0]) == id).collect();
+            let codes: Vec<u64> = oldest.clone().map(|id| self.rows.row(id)[0]).collect();
+            let rows = oldest.clone().zip(self.current.places(&codes));
+            let (live, places): (Vec<u64>, Vec<Place>) =
+                rows.filter(|&(id, place)| self.current[place] == id).unzip();
             let word = |at: usize| live.iter().map(|&id| self.rows.row(id)[at]).collect::<Vec<_>>();
             let (codes, times) = (word(0), word(1));
             let columns = self.rows.gather(&live, types)?;
             let first = self.rows.append(live.len(), &[&codes, &times], &columns)?;
-            codes.into_iter().zip(first..).for_each(|(code, id)| _ = self.set(code, id));
+            places.into_iter().zip(first..).for_each(|(place, id)| self.current[place] = id);
             self.rows.forget_before(oldest.end);
         }
         Ok(())

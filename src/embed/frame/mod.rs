@@ -5,6 +5,7 @@ mod columns;
 mod join;
 mod window;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use arrow::datatypes::Schema;
@@ -17,17 +18,39 @@ pub use join::Within;
 pub use window::Window;
 
 use super::query::Query;
+use super::save;
 use columns::result_name;
 
-/// Adds event time to DataFusion's [`DataFrame`].
+/// Adds event time, and rowtime's Parquet writer, to DataFusion's [`DataFrame`].
 pub trait DataFrameExt {
     /// These rows as a stream of events, each at `time`: a timestamp, or epoch milliseconds.
     fn event_time(self, time: Expr) -> Events;
+
+    /// Writes the rows to one local Parquet file, as `rowtime run` does, and gives their number.
+    ///
+    /// It encodes integers several times as fast as [`DataFrame::write_parquet`]. The file appears
+    /// whole or not at all: after an error, or if the future is dropped, an earlier one remains.
+    ///
+    /// ```
+    /// use datafusion::prelude::*;
+    /// use rowtime::DataFrameExt;
+    ///
+    /// # #[tokio::main] async fn main() -> datafusion::error::Result<()> {
+    /// # let folder = tempfile::tempdir()?;
+    /// let views = dataframe!("ts" => [1_000_i64, 2_000], "page" => ["a", "b"])?;
+    /// assert_eq!(views.save_parquet(folder.path().join("views.parquet")).await?, 2);
+    /// # Ok(()) }
+    /// ```
+    fn save_parquet(self, path: impl Into<PathBuf>) -> impl Future<Output = Result<u64>> + Send;
 }
 
 impl DataFrameExt for DataFrame {
     fn event_time(self, time: Expr) -> Events {
         Events { frame: self, time, order_by: None }
+    }
+
+    fn save_parquet(self, path: impl Into<PathBuf>) -> impl Future<Output = Result<u64>> + Send {
+        save::save_parquet(self, path.into())
     }
 }
 

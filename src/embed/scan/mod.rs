@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::plan_err;
-use datafusion::execution::{SessionState, TaskContext};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::projection_pushdown::ProjectionPushdown;
 use datafusion::physical_plan::ExecutionPlanProperties;
@@ -154,11 +154,19 @@ fn batches(
     plan: Physical,
     columns: &[usize],
     context: Arc<TaskContext>,
-    mut abandoned: watch::Receiver<()>,
+    abandoned: watch::Receiver<()>,
 ) -> Result<BatchIterator> {
     let plan = order::project(plan, columns.iter().copied())?;
     let plan = ProjectionPushdown::new().optimize(plan, context.session_config().options())?;
-    let (mut stream, runtime) = (spawn_buffered(plan.execute(0, context)?, 2), Handle::current());
+    Ok(blocking(spawn_buffered(plan.execute(0, context)?, 2), Handle::current(), abandoned))
+}
+
+/// `stream` for a thread that may block. It fails once the sender of `abandoned` is dropped.
+pub(super) fn blocking(
+    mut stream: SendableRecordBatchStream,
+    runtime: Handle,
+    mut abandoned: watch::Receiver<()>,
+) -> BatchIterator {
     let next = move || -> Option<Result<RecordBatch>> {
         runtime.block_on(async {
             tokio::select! {
@@ -168,7 +176,7 @@ fn batches(
             }
         })
     };
-    Ok(Box::new(std::iter::from_fn(next)))
+    Box::new(std::iter::from_fn(next))
 }
 
 impl Steps for Reading {

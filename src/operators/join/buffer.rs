@@ -22,27 +22,16 @@ use arrow::array::ArrayRef;
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use foldhash::fast::RandomState;
+use itertools::izip;
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
+use super::chains::{CODE, Chains, LINK, MOST_LAG, ORDINAL, Probe, TIME, UNLINKED};
 use super::tags::Tags;
 use super::{LEFT, RIGHT};
 use crate::error::Result;
 use crate::state::{Flags, KeyPart, NO_ROW, RowStore};
 use crate::time::extent;
-
-/// The words of a row's header.
-const CODE: usize = 0;
-const TIME: usize = 1;
-/// From the low bits up: 32 for how many rows back the next in the chain is, or 0, with tags; 30 for how far
-/// the row's time is behind its side's largest when it arrived; then a flag.
-const LINK: usize = 2;
-/// Only on a side whose rows wait to be padded.
-const ORDINAL: usize = 3;
-
-const MOST_LAG: u64 = (1 << 30) - 1;
-/// The row has no key, and is in no chain.
-const UNLINKED: u64 = 1 << 62;
 
 /// How far ahead the cache is asked for buckets: enough rows to outlast a miss.
 const ROWS_AHEAD: usize = 24;
@@ -99,37 +88,6 @@ pub(super) struct Incoming<'a> {
     pub columns: Vec<ArrayRef>,
 }
 
-/// A row of the step, on its way along a chain of the other side.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Probe {
-    /// Twice the row, plus one in the chain of the later segment.
-    chain: u32,
-    /// The stored row to visit, counted from 1 at its side's `base`.
-    number: u32,
-    tag: u32,
-}
-
-/// Reads one side's chains.
-#[derive(Clone, Copy)]
-pub(super) struct Chains<'a> {
-    rows: &'a RowStore,
-    /// The id of the row before number 1.
-    origin: u64,
-    /// The lowest number that can be a partner.
-    floor: u32,
-    tags: Tags,
-}
-
-/// A row in a chain.
-pub(super) struct Visit {
-    pub id: u64,
-    pub code: u64,
-    pub time: i64,
-    pub next: Probe,
-    /// Whether the chain goes on, to rows that may be partners.
-    pub goes_on: bool,
-}
-
 /// Where keys and times lie among the heads.
 #[derive(Clone, Copy)]
 struct Table {
@@ -138,7 +96,7 @@ struct Table {
     tags: Tags,
 }
 
-/// A key's first bucket, and its tag.
+/// The bucket of a row's key and segment, and the key's tag.
 #[derive(Clone, Copy)]
 struct Home {
     bucket: u32,
@@ -168,21 +126,24 @@ impl Buffers {
             other.floor = other.first_reaching(extent(rows.earliest).0);
         }
         let (table, hasher) = (self.table(), &self.hasher);
-        let homes: [Vec<Home>; 2] = incoming
-            .each_ref()
-            .map(|rows| rows.codes.iter().map(|code| table.home(hasher.hash_one(code))).collect());
+        let homes: [Vec<Home>; 2] = incoming.each_ref().map(|rows| {
+            let rows = rows.codes.iter().zip(rows.times);
+            rows.map(move |(code, &time)| table.home(hasher.hash_one(code), time)).collect()
+        });
         let mut links = homes.each_ref().map(|homes| vec![UNLINKED; homes.len()]);
         let mut probes = homes.each_ref().map(|homes| Vec::with_capacity(homes.len()));
         for block in blocks(incoming.each_ref().map(|rows| rows.ordinals)) {
             let keyed = [LEFT, RIGHT].map(|side| incoming[side].keyed(block[side].clone()));
             for side in [LEFT, RIGHT] {
+                let link = [Self::link::<LEFT>, Self::link::<RIGHT>][side];
                 for rows in keyed[side].iter().cloned() {
-                    self.link(side, &incoming[side], &homes[side], rows, &mut links[side]);
+                    link(self, incoming[side].times, &homes[side], rows, &mut links[side]);
                 }
             }
             for side in [LEFT, RIGHT] {
+                let probe = [Self::probe::<RIGHT>, Self::probe::<LEFT>][side];
                 for rows in keyed[side].iter().cloned() {
-                    self.probe(side, &incoming[side], &homes[side], rows, &mut probes[side]);
+                    probe(self, &incoming[side], &homes[side], rows, &mut probes[side]);
                 }
             }
         }
@@ -194,56 +155,61 @@ impl Buffers {
 
     /// Puts `rows` at the heads of their chains.
     #[inline(never)]
-    fn link(
+    fn link<const SIDE: usize>(
         &mut self,
-        side: usize,
-        incoming: &Incoming,
+        times: &[i64],
         homes: &[Home],
         rows: Range<usize>,
         links: &mut [u64],
     ) {
-        let (table, own, side) = (self.table(), &mut self.sides[side], side & 1);
-        let (heads, tags) = (&mut self.heads[..=table.mask as usize], table.tags);
-        let (times, ids) = (&incoming.times[..homes.len()], own.rows.ids());
-        let (first, oldest, mut latest) =
-            (own.head_of(ids.end), own.head_of(ids.start), own.latest);
-        for (row, link) in rows.clone().zip(&mut links[rows]) {
-            if let Some(&later) = homes.get(row + ROWS_AHEAD) {
-                let bucket = table.bucket(later, times[row + ROWS_AHEAD]);
-                prefetch_index(&*heads, bucket.saturating_sub(1));
-                prefetch_index(&*heads, bucket);
+        let (own, heads, tags) = (&mut self.sides[SIDE], &mut self.heads[..], self.tags);
+        let ids = own.rows.ids();
+        let (mut number, oldest) =
+            (own.head_of(ids.end) + rows.start as u32, own.head_of(ids.start));
+        let mut later = homes.iter().skip(rows.start + ROWS_AHEAD);
+        let mut latest = own.latest;
+        for (home, &time, link) in
+            izip!(&homes[rows.clone()], &times[rows.clone()], &mut links[rows])
+        {
+            if let Some(later) = later.next() {
+                prefetch_index(&*heads, later.bucket.saturating_sub(1) as usize);
+                prefetch_index(&*heads, later.bucket as usize);
             }
-            let (home, time, number) = (homes[row], times[row], first + row as u32);
-            let head = &mut heads[table.bucket(home, time)][side];
+            let head = &mut heads[home.bucket as usize][SIDE];
             latest = latest.max(time);
             let lag = ((latest - time) as u64).min(MOST_LAG);
             *link = u64::from(tags.link(number, *head)) | lag << 32;
             let behind = select_unpredictable(tags.number(*head) >= oldest, *head, 0);
             *head = tags.push(number, home.tag, behind);
+            number += 1;
         }
         own.latest = latest;
     }
 
-    /// Lists the chains of the other side that may hold partners of `rows`.
+    /// Lists the chains of the `OTHER` side that may hold partners of `rows`.
     #[inline(never)]
-    fn probe(
+    fn probe<const OTHER: usize>(
         &self,
-        side: usize,
         incoming: &Incoming,
         homes: &[Home],
         rows: Range<usize>,
         probes: &mut Vec<Probe>,
     ) {
-        let (table, other) = (self.table(), !side & 1);
-        let (heads, tags) = (&self.heads[..=table.mask as usize], table.tags);
-        let (floor, latest) = (self.chains(other).floor, self.sides[other].latest);
+        let (Table { shift, mask, tags }, other) = (self.table(), &self.sides[OTHER]);
+        let (heads, floor) = (&self.heads[..=mask as usize], other.head_of(other.floor));
+        let (latest, reach, segment_end) = (other.latest, incoming.reach, !(-1_i64 << shift));
         let (mut found, mut count) = ([Probe::default(); 2 * BLOCK_ROWS], 0);
         let times = incoming.times[rows.clone()].iter().zip(&incoming.earliest[rows.clone()]);
-        for ((row, &home), (&time, &earliest)) in rows.clone().zip(&homes[rows]).zip(times) {
-            let last = time.saturating_add(incoming.reach).min(latest).max(earliest);
-            let buckets = [earliest, last].map(|time| table.bucket(home, time));
-            for (later, is_new) in [(0, true), (1, buckets[0] != buckets[1])] {
-                let (head, tag) = (heads[buckets[later]][other], home.tag);
+        for (row, &Home { bucket, tag }, (&time, &earliest)) in
+            izip!(rows.clone(), &homes[rows], times)
+        {
+            // Counted from the start of the row's segment, which is longer than any reach.
+            let offset = time & segment_end;
+            let (first, last) = (earliest - (time - offset), offset + reach.min(latest - time));
+            let steps =
+                [-i32::from(first < 0), i32::from(last > segment_end) - i32::from(last < 0)];
+            for (later, is_new) in [(0, true), (1, steps[0] < steps[1])] {
+                let head = heads[(bucket.wrapping_add_signed(steps[later]) & mask) as usize][OTHER];
                 let (chain, number) = ((2 * row + later) as u32, tags.number(head));
                 found[count % (2 * BLOCK_ROWS)] = Probe { chain, number, tag };
                 count += usize::from(is_new & (number >= floor) & (head & tag == tag));
@@ -279,8 +245,8 @@ impl Buffers {
         for first in ids.clone().step_by(BLOCK_ROWS) {
             for id in first..ids.end.min(first + BLOCK_ROWS as u64) {
                 let &[code, time, link] = own.rows.header(id);
-                let home = table.home(self.hasher.hash_one(code));
-                let bucket = table.bucket(home, time as i64);
+                let home = table.home(self.hasher.hash_one(code), time as i64);
+                let bucket = home.bucket as usize;
                 prefetch_index(&self.heads, bucket);
                 homes.extend((link & UNLINKED == 0).then_some((id, bucket, home.tag)));
             }
@@ -340,58 +306,9 @@ impl Incoming<'_> {
 
 impl Table {
     #[inline]
-    fn home(self, hash: u64) -> Home {
-        Home { bucket: hash as u32, tag: self.tags.of(hash) }
-    }
-
-    #[inline]
-    fn bucket(self, home: Home, time: i64) -> usize {
-        (home.bucket.wrapping_add((time as u64 >> self.shift) as u32) & self.mask) as usize
-    }
-}
-
-impl Probe {
-    #[inline]
-    pub fn row(self) -> usize {
-        self.chain as usize / 2
-    }
-
-    /// 0 in the chain of the earlier segment, and 1 in that of the later.
-    #[inline]
-    pub fn segment(self) -> u32 {
-        self.chain % 2
-    }
-}
-
-impl Chains<'_> {
-    #[inline]
-    fn id(self, probe: Probe) -> u64 {
-        self.origin.wrapping_add(probe.number.into())
-    }
-
-    /// Has the cache fetch the row that `probe` will visit.
-    #[inline]
-    pub fn expect(self, probe: Probe) {
-        let row = self.rows.row(self.id(probe));
-        prefetch_index(row, CODE);
-        prefetch_index(row, row.len().min(LINK + 2) - 1);
-    }
-
-    /// No partner of the probe's row is before `earliest`.
-    #[inline]
-    pub fn visit(self, probe: Probe, earliest: i64) -> Visit {
-        let &[code, time, link] = self.rows.header(self.id(probe));
-        let (lag, back) = (link >> 32 & MOST_LAG, self.tags.number(link as u32));
-        // No row before this one is later than its time plus its lag.
-        let is_recent = (lag == MOST_LAG) | (time + lag >= earliest as u64);
-        let has_key = link as u32 & probe.tag == probe.tag;
-        Visit {
-            id: self.id(probe),
-            code,
-            time: time as i64,
-            next: Probe { number: probe.number.wrapping_sub(back), ..probe },
-            goes_on: is_recent & has_key & (back.wrapping_sub(1) < probe.number - self.floor),
-        }
+    fn home(self, hash: u64, time: i64) -> Home {
+        let bucket = (hash as u32).wrapping_add((time >> self.shift) as u32) & self.mask;
+        Home { bucket, tag: self.tags.of(hash) }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each join finds pairs of row ids in arrival order, and then gathers their columns at once.
 
 mod buffer;
+mod chains;
 mod foreign_key;
 mod interval;
 mod interval_shard;

@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use arrow::buffer::ScalarBuffer;
 
-use super::buffer::{Buffers, Probe};
+use super::buffer::Buffers;
+use super::chains::{Chains, Header, Probe};
 use super::{LEFT, Pairs, RIGHT};
 use crate::dataflow::Batch;
 
@@ -19,7 +20,7 @@ const MOST_CHAINS: usize = 512;
 const MOST_VISITS: usize = 1 << 15;
 
 /// How many visits ahead the cache is asked for rows: enough to outlast a miss.
-const VISITS_AHEAD: usize = 24;
+const VISITS_AHEAD: usize = 32;
 
 /// One side's rows of the current step.
 pub(super) struct Arrived {
@@ -40,14 +41,22 @@ pub(super) struct Search {
     walked: [usize; 2],
     /// How many times [`MOST_CHAINS`] is halved.
     narrowing: u32,
-    /// Room for a walk's visits, and for the matches as it meets them.
+    /// Room for a walk's visits, for its finds, and for the matches among those.
     queue: Vec<Probe>,
+    finds: Vec<Find>,
     met: Vec<Match>,
     /// The latest walk's matches, as indices into `met`. Their turns count from `first_ordinal`.
     order: Vec<u32>,
     first_ordinal: u64,
     /// How many of `order` have been given.
     given: usize,
+}
+
+/// A stored row that has the probe's key, and is not too early for it.
+#[derive(Clone, Copy, Default)]
+struct Find {
+    probe: Probe,
+    time: i64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -57,6 +66,32 @@ struct Match {
     partner_time: i64,
     /// Twice the arriving row's place in the walk, plus the chain's segment.
     turn: u32,
+}
+
+impl Arrived {
+    /// Takes each probe in `queue` one link along its chain, and drops those that reach its end.
+    /// Gives how many `finds` they made.
+    #[inline(never)]
+    fn advance(&self, queue: &mut Vec<Probe>, stored: Chains, finds: &mut [Find]) -> usize {
+        let (codes, earliest) = (&self.codes[..], &self.earliest[..self.codes.len()]);
+        let (probes, mut found, mut going_on) = (&mut queue[..], 0, 0);
+        let mut headers: [&Header; VISITS_AHEAD] = [&[0; _]; _];
+        headers.iter_mut().zip(&*probes).for_each(|(header, &probe)| *header = stored.fetch(probe));
+        for at in 0..probes.len() {
+            let (probe, header) = (probes[at], headers[at % VISITS_AHEAD]);
+            if let Some(&later) = probes.get(at + VISITS_AHEAD) {
+                headers[at % VISITS_AHEAD] = stored.fetch(later);
+            }
+            let (code, earliest) = (codes[probe.row()], earliest[probe.row()]);
+            let visit = stored.visit(probe, header, earliest);
+            finds[found] = Find { probe, time: visit.time };
+            found += usize::from((visit.code == code) & (visit.time >= earliest));
+            probes[going_on] = visit.next;
+            going_on += usize::from(visit.goes_on);
+        }
+        queue.truncate(going_on);
+        found
+    }
 }
 
 impl Search {
@@ -128,54 +163,52 @@ impl Search {
 
     /// Adds the matches in the next `chains` of `side` to the `count` that are in `met`, and gives
     /// the new count, unless that takes over `limit` visits.
-    #[inline(never)]
     fn walk(
         &mut self,
         side: usize,
         chains: usize,
         buffers: &Buffers,
-        mut count: usize,
+        count: usize,
         limit: usize,
     ) -> Option<usize> {
-        let Self { arrived, queue, met, probes, walked, first_ordinal, .. } = self;
-        let Arrived { rows, codes, earliest, reach, first_id } = &arrived[side];
-        let (codes, earliest) = (&codes[..], &earliest[..codes.len()]);
-        let (times, ordinals) = (&rows.times[..codes.len()], &rows.positions[..codes.len()]);
-        let (others, other_first) =
-            (&arrived[1 - side].rows.positions[..], arrived[1 - side].first_id);
-        let (stored, first, first_id, reach) =
-            (buffers.chains(1 - side), *first_ordinal, *first_id, *reach);
+        let Self { arrived, queue, finds, met, probes, walked, .. } = self;
+        let stored = buffers.chains(1 - side);
         queue.clear();
         queue.extend_from_slice(&probes[side][walked[side]..][..chains]);
-        let mut visits = 0;
+        let (mut visits, mut found) = (0, 0);
         while !queue.is_empty() {
             visits += queue.len();
             if visits > limit {
                 return None;
             }
-            met.resize(met.len().max(count + queue.len()), Match::default());
-            let (probes, met, mut going_on) = (&mut queue[..], &mut met[..], 0);
-            probes.iter().take(VISITS_AHEAD).for_each(|&probe| stored.expect(probe));
-            for at in 0..probes.len() {
-                if let Some(&later) = probes.get(at + VISITS_AHEAD) {
-                    stored.expect(later);
-                }
-                let (probe, row) = (probes[at], probes[at].row());
-                let visit = stored.visit(probe, earliest[row]);
-                let (time, ordinal, found) = (times[row], ordinals[row], &mut met[count]);
-                (found.ids[side], found.ids[1 - side]) = (first_id + row as u64, visit.id);
-                (found.time, found.partner_time) = (time.max(visit.time), visit.time);
-                found.turn = 2 * (ordinal - first) as u32 + probe.segment();
-                let arrival = others.get(visit.id.saturating_sub(other_first) as usize);
-                let came_first = (visit.id < other_first) | (*arrival.unwrap_or(&0) < ordinal);
-                let is_near = (visit.time >= earliest[row]) & (visit.time - time <= reach);
-                count += usize::from((visit.code == codes[row]) & is_near & came_first);
-                probes[going_on] = visit.next;
-                going_on += usize::from(visit.goes_on);
-            }
-            queue.truncate(going_on);
+            finds.resize(finds.len().max(found + queue.len()), Find::default());
+            found += arrived[side].advance(queue, stored, &mut finds[found..]);
         }
-        Some(count)
+        met.resize(met.len().max(count + found), Match::default());
+        let confirm = [Self::confirm::<LEFT>, Self::confirm::<RIGHT>][side];
+        Some(count + confirm(self, stored, found, count))
+    }
+
+    /// Of the first `found` finds, puts those that are not too late, and that arrived first, in
+    /// `met` from `start`. Gives their number.
+    #[inline(never)]
+    fn confirm<const SIDE: usize>(&mut self, stored: Chains, found: usize, start: usize) -> usize {
+        let (own, other) = (&self.arrived[SIDE], &self.arrived[1 - SIDE]);
+        let (times, ordinals) = (&own.rows.times[..], &own.rows.positions[..own.rows.times.len()]);
+        let others = if other.rows.is_empty() { &[0] } else { &other.rows.positions[..] };
+        let (first_id, other_first, reach) = (own.first_id, other.first_id, own.reach);
+        let (met, first, mut count) = (&mut self.met[start..], self.first_ordinal, 0);
+        for &Find { probe, time: partner_time } in &self.finds[..found] {
+            let (row, id) = (probe.row(), stored.id(probe));
+            let (time, ordinal) = (times[row], ordinals[row]);
+            let (mut ids, turn) = ([id; 2], 2 * (ordinal - first) as u32 + probe.segment());
+            ids[SIDE] = first_id + row as u64;
+            met[count] = Match { ids, time: time.max(partner_time), partner_time, turn };
+            let arrival = others[id.saturating_sub(other_first) as usize];
+            let came_first = (id < other_first) | (arrival < ordinal);
+            count += usize::from(came_first & (partner_time - time <= reach));
+        }
+        count
     }
 
     /// Puts the first `count` of `met` in order. Each chain met its newest row first.

@@ -29,16 +29,12 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
         return Ok(Box::new(super::shared::SharedCore::new(blueprint, team, &runtime.workers)));
     }
     // Decoding and encoding keep the other half of the threads busy. On two, a second shard costs
-    // as much in dealing and merging as it gains.
-    let shards = if blueprint.can_split() {
-        crate::dataflow::knob("SHARDS", runtime.workers.threads().div_ceil(2))
-    } else {
-        1
-    };
+    // more in dealing and merging than it gains.
+    let shards = if blueprint.can_split() { runtime.workers.threads().div_ceil(2) } else { 1 };
     let mut shares = hashes::divide(&hashes::ALL, shards);
     shares.extend(blueprint.has_timekeeper().then_some(hashes::NONE));
     Ok(Box::new(KeyedCore {
-        shards: Shards::Resident(Resident::new(&blueprint, shares, &runtime.workers)),
+        shards: Shards::Resident(Resident::new(&blueprint, shares, &runtime.workers).into()),
         blueprint,
         runtime: runtime.clone(),
         progress: Progress::default(),
@@ -65,7 +61,7 @@ struct Progress {
 }
 
 enum Shards {
-    Resident(Resident),
+    Resident(Box<Resident>),
     Spilled(Box<Spilled>),
 }
 
@@ -167,7 +163,7 @@ impl Core for KeyedCore {
         } else {
             let mut resident = Resident::new(&self.blueprint, shares, &self.runtime.workers);
             resident.for_each(|_, shard| shard.restore(&loader()?))?;
-            Shards::Resident(resident)
+            Shards::Resident(resident.into())
         };
         Ok(())
     }

@@ -11,9 +11,6 @@ pub(super) const ALL: Range<u64> = 0..1 << 32;
 /// The timekeeper's.
 pub(super) const NONE: Range<u64> = ALL.end..ALL.end;
 
-/// Up to this many, a pass over the rows for each share beats a search for each row.
-const FEW_SHARES: usize = 3;
-
 /// `share` in up to `parts` equal parts.
 pub(super) fn divide(share: &Range<u64>, parts: usize) -> Vec<Range<u64>> {
     let edge = |part: u64| share.start + (share.end - share.start) * part / parts as u64;
@@ -31,20 +28,6 @@ pub(super) fn deal(batch: &Batch, keys: &[usize], shares: &[Range<u64>]) -> Resu
         return Ok(hands);
     }
     let hashes = key_hashes(&batch.select(keys))?;
-    if shares.len() <= FEW_SHARES {
-        let rows_in = |share: &Range<u64>| {
-            let (mut rows, mut count) = (vec![0; hashes.len() + 1], 0);
-            for (row, &hash) in hashes.iter().enumerate() {
-                rows[count] = row as u32;
-                count += usize::from(
-                    u64::from(hash).wrapping_sub(share.start) < share.end - share.start,
-                );
-            }
-            rows.truncate(count);
-            rows
-        };
-        return Ok(shares.iter().map(rows_in).collect());
-    }
     let ends: Vec<u64> = shares.iter().map(|share| share.end).collect();
     for (row, hash) in hashes.into_iter().enumerate() {
         hands[ends.partition_point(|&end| end <= u64::from(hash))].push(row as u32);

@@ -63,8 +63,7 @@ impl ParquetScan {
         // One row group can occupy only a thread per column. The rest need later row groups.
         let further_groups = (threads / 2).saturating_sub(1) / self.columns.len().max(1);
         let group_rows = self.unopened.front().map_or(0, |&group| self.file.row_counts()[group]);
-        crate::dataflow::knob("AHEAD", threads.min(4))
-            + further_groups * group_rows.div_ceil(STRETCH_ROWS).min(32)
+        threads.min(4) + further_groups * group_rows.div_ceil(STRETCH_ROWS).min(32)
     }
 
     fn queue(&mut self) {
@@ -76,9 +75,7 @@ impl ParquetScan {
                 self.lanes.extend(self.columns.iter().map(|c| self.workers.lane(chunk(c))));
                 self.unqueued_rows = self.file.row_counts()[group];
             }
-            let whole_batches = (crate::dataflow::knob("STRETCH", STRETCH_ROWS) / self.batch_size)
-                .clamp(1, 64)
-                * self.batch_size;
+            let whole_batches = (STRETCH_ROWS / self.batch_size).clamp(1, 64) * self.batch_size;
             let rows = whole_batches.min(self.unqueued_rows);
             self.unqueued_rows -= rows;
             let columns = self.lanes.iter().map(|lane| lane.submit(move |c| c.decode(rows)));

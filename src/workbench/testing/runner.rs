@@ -130,9 +130,8 @@ fn differences(expected: Vec<Output>, found: Vec<Output>) -> Vec<String> {
     let mut lines = Vec::new();
     for (topic, [expected, found]) in &topics {
         let pairs = expected.iter().zip_longest(found).zip(1..);
-        let agrees = |pair: &EitherOrBoth<&Output, &Output>| {
-            pair.both().is_some_and(|(a, b)| a.matches(b))
-        };
+        let agrees =
+            |pair: &EitherOrBoth<&Output, &Output>| pair.both().is_some_and(|(a, b)| a.matches(b));
         let wrong = pairs.filter(|(pair, _)| !agrees(pair)).collect_vec();
         if !wrong.is_empty() {
             lines.push(format!(
