@@ -97,9 +97,12 @@ fn present(columns: &[ArrayRef]) -> Option<NullBuffer> {
 /// Runs `step`, and keeps `heap_bytes` in line with what it does to `state`.
 #[inline]
 fn change<F: Fold>(heap_bytes: &mut usize, state: &mut F::State, step: impl FnOnce(&mut F::State)) {
-    *heap_bytes -= F::heap_bytes(state);
+    let before = F::heap_bytes(state);
     step(state);
-    *heap_bytes += F::heap_bytes(state);
+    // The test lets the compiler drop the count from the loops of states that have no heap.
+    if F::heap_bytes(state) != before {
+        *heap_bytes = *heap_bytes - before + F::heap_bytes(state);
+    }
 }
 
 impl<F: Fold> Slots<F> {
@@ -166,20 +169,19 @@ impl<F: Fold> Accumulator for Slots<F> {
         let input = self.fold.read(arguments)?;
         let present = present(self.fold.required(arguments));
         let (fold, states) = (&mut self.fold, self.states.as_mut_slice());
-        let mut heap_bytes = self.heap_bytes;
-        let mut emit = |row: usize, slot: u32, present: bool| {
+        let (heap_bytes, input) = (&mut self.heap_bytes, &input);
+        let mut emit = move |row: usize, slot: u32, present: bool| {
             let state = &mut states[slot as usize];
             if present {
-                change::<F>(&mut heap_bytes, state, |state| fold.add(state, &input, row));
+                change::<F>(heap_bytes, state, |state| fold.add(state, input, row));
             }
             fold.value(state)
         };
         let rows = slots.iter().enumerate();
         let values = match present {
-            None => rows.map(|(row, &slot)| emit(row, slot, true)).collect(),
+            None => rows.map(move |(row, &slot)| emit(row, slot, true)).collect(),
             Some(nulls) => rows.map(|(row, &slot)| emit(row, slot, nulls.is_valid(row))).collect(),
         };
-        self.heap_bytes = heap_bytes;
         self.fold.array(values)
     }
 

@@ -121,6 +121,13 @@ impl Ledger {
         self.details.first_failure.lock().get_or_insert_with(message);
     }
 
+    /// Counts the failures in `later` as coming after its own.
+    pub fn add_failures(&self, later: &Self) {
+        self.failures.add(later.failures.value());
+        let mut first = self.details.first_failure.lock();
+        *first = first.take().or_else(|| later.first_failure());
+    }
+
     pub fn first_failure(&self) -> Option<String> {
         self.details.first_failure.lock().clone()
     }

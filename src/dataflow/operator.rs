@@ -5,7 +5,7 @@ use std::fmt::{Debug, Display};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
+use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, UnboundedMemoryPool};
 
 use super::snapshot::{Loader, Saver};
 use super::{Batch, Ledger, Workers};
@@ -111,7 +111,10 @@ pub enum AtEnd {
 }
 
 /// Enough work for a shard to outlast the longest job that the driver may take on.
-const LAG_ROWS: usize = 64 << 10;
+const LAG_STEPS: usize = 8;
+
+/// What the steps in flight at one operator may take, unless memory is short.
+const LAG_BYTES: usize = 32 << 20;
 
 /// The means of a run. None of them changes its results.
 #[derive(Clone)]
@@ -144,7 +147,16 @@ impl Runtime {
 
     /// For a run in which nobody waits for a step's results, or asks which step they came from.
     pub fn lagging(self) -> Self {
-        let steps = (LAG_ROWS / self.batch_size).clamp(1, LAG_ROWS / Self::DEFAULT_BATCH_SIZE);
-        Self { lag: if self.workers.threads() > 1 { steps } else { 0 }, ..self }
+        let threads = self.workers.threads();
+        Self { lag: if threads > 1 { threads.max(LAG_STEPS) } else { 0 }, ..self }
+    }
+
+    /// [`Self::lag`], or less if steps of this size would take too much memory.
+    pub fn lag_at(&self, step_bytes: usize) -> usize {
+        let room = match self.memory.memory_limit() {
+            MemoryLimit::Finite(limit) => LAG_BYTES.min(limit / 8),
+            MemoryLimit::Infinite | MemoryLimit::Unknown => LAG_BYTES,
+        };
+        self.lag.min(room / step_bytes.max(1))
     }
 }

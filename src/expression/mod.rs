@@ -30,7 +30,7 @@ use crate::dataflow::{Batch, Ledger};
 use crate::error::Result;
 use evaluated::Evaluated;
 use frame::Frame;
-use node::{Input, Kind, Node};
+use node::{Cost, Input, Kind, Node};
 
 /// A typed expression over a batch's columns. The index after the last column is ROWTIME.
 #[derive(Clone)]
@@ -77,6 +77,11 @@ impl Expression {
         }
         let values = evaluated.into_array(1).map_err(|error| error.to_string())?;
         ScalarValue::try_from_array(&values, 0).map_err(|error| error.to_string())
+    }
+
+    /// Whether they take long enough to be worth a job, and give the same in any order of batches.
+    pub fn suit_the_workers<'a>(expressions: impl IntoIterator<Item = &'a Self>) -> bool {
+        expressions.into_iter().map(|it| it.node.cost).max() == Some(Cost::Considerable)
     }
 
     /// The same expression over columns that have moved from `index` to `moved(index)`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 
 use super::stateless;
-use crate::dataflow::{Core, Ledger, Operator, Runtime};
+use crate::dataflow::{Batch, Core, Ledger, Operator, Runtime};
 use crate::error::Result;
 use crate::expression::Expression;
 
@@ -15,6 +15,17 @@ pub(crate) struct Filter {
     pub predicate: Expression,
     /// WHERE removes a stream's tombstones. The ticks of [`super::Emit::Rollup`] must pass.
     pub keep_tombstones: bool,
+}
+
+impl Filter {
+    fn apply(&self, batch: Batch, ledger: &Ledger) -> Result<Batch> {
+        let holds = self.predicate.holds(&batch, ledger)?;
+        batch.filter(match &batch.deleted {
+            Some(deleted) if self.keep_tombstones => &holds | deleted,
+            Some(deleted) => &holds & &!deleted,
+            None => holds,
+        })
+    }
 }
 
 impl Operator for Filter {
@@ -26,16 +37,11 @@ impl Operator for Filter {
         self: Arc<Self>,
         _: &[SchemaRef],
         ledger: Ledger,
-        _: &Runtime,
+        runtime: &Runtime,
     ) -> Result<Box<dyn Core>> {
-        Ok(stateless(move |batch| {
-            let holds = self.predicate.holds(&batch, &ledger)?;
-            batch.filter(match &batch.deleted {
-                Some(deleted) if self.keep_tombstones => &holds | deleted,
-                Some(deleted) => &holds & &!deleted,
-                None => holds,
-            })
-        }))
+        let operator = self.clone();
+        let apply = move |batch, ledger: &Ledger| operator.apply(batch, ledger);
+        Ok(stateless::evaluating([&self.predicate], apply, ledger, runtime))
     }
 }
 

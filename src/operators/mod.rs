@@ -8,6 +8,7 @@ mod keyed;
 mod limit;
 mod project;
 mod restamp;
+mod stateless;
 mod table;
 mod trim;
 mod union;
@@ -32,9 +33,6 @@ pub(crate) use table::{FinalContents, OldRow, Retract, TableFilter};
 pub(crate) use trim::Trim;
 pub(crate) use union::Union;
 
-use crate::dataflow::{Batch, Core};
-use crate::error::Result;
-
 fn schema_of<N: Into<String>>(columns: impl IntoIterator<Item = (N, DataType)>) -> SchemaRef {
     let fields = columns.into_iter().map(|(name, data_type)| Field::new(name, data_type, true));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
@@ -44,22 +42,4 @@ fn schema_of<N: Into<String>>(columns: impl IntoIterator<Item = (N, DataType)>) 
 fn columns_at(schema: &Schema, indices: &[usize]) -> Vec<(String, DataType)> {
     let fields = indices.iter().map(|&index| schema.field(index));
     fields.map(|field| (field.name().clone(), field.data_type().clone())).collect()
-}
-
-/// The core of an operator with no state, which turns each batch into one batch.
-fn stateless(transform: impl Fn(Batch) -> Result<Batch> + Send + 'static) -> Box<dyn Core> {
-    struct Stateless<F>(F, Option<Batch>);
-
-    impl<F: Fn(Batch) -> Result<Batch> + Send> Core for Stateless<F> {
-        fn push(&mut self, mut inputs: Vec<Option<Batch>>) -> Result<()> {
-            self.1 = inputs.pop().flatten();
-            Ok(())
-        }
-
-        fn pull(&mut self) -> Result<Option<Batch>> {
-            self.1.take().map(&self.0).transpose()
-        }
-    }
-
-    Box::new(Stateless(transform, None))
 }

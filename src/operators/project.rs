@@ -77,12 +77,15 @@ impl Operator for Project {
         self: Arc<Self>,
         _: &[SchemaRef],
         ledger: Ledger,
-        _: &Runtime,
+        runtime: &Runtime,
     ) -> Result<Box<dyn Core>> {
-        Ok(stateless(move |batch| {
-            let columns = self.columns.iter().map(|(_, column)| column.evaluate(&batch, &ledger));
+        let operator = self.clone();
+        let apply = move |batch: Batch, ledger: &Ledger| {
+            let columns = operator.columns.iter().map(|(_, it)| it.evaluate(&batch, ledger));
             Ok(batch.with_columns(columns.collect::<Result<_>>()?))
-        }))
+        };
+        let expressions = self.columns.iter().filter_map(|(_, column)| column.expression());
+        Ok(stateless::evaluating(expressions, apply, ledger, runtime))
     }
 }
 

@@ -66,7 +66,7 @@ impl Operator for Trim {
         ledger: Ledger,
         _: &Runtime,
     ) -> Result<Box<dyn Core>> {
-        Ok(stateless(move |batch| self.apply(batch, &ledger)))
+        Ok(stateless::inline(move |batch, ledger: &Ledger| self.apply(batch, ledger), ledger))
     }
 }
 

@@ -105,3 +105,32 @@ impl Deadlines {
         self.blocks.capacity() * 8
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_sweep_meets_every_item_that_is_due() {
+        let rng = &mut StdRng::seed_from_u64(1);
+        let (mut deadlines, mut items, mut oldest) = (Deadlines::default(), Vec::new(), 0);
+        for now in 0..60 {
+            let added: Vec<i64> = (0..700).map(|_| now + rng.random_range(10..14)).collect();
+            deadlines.set_all(items.len() as u64, &added);
+            items.extend(added);
+            let early = rng.random_range(oldest..items.len());
+            items[early] = now;
+            deadlines.set(early as u64, now);
+            deadlines.sweep(oldest as u64..items.len() as u64, now, |block| {
+                let block = &mut items[block.start as usize..block.end as usize];
+                block.iter_mut().filter(|it| **it <= now).for_each(|it| *it = Deadlines::NEVER);
+                block.iter().copied().fold(Deadlines::NEVER, i64::min)
+            });
+            assert!((now + 1..=*items.iter().min().unwrap()).contains(&deadlines.earliest()));
+            oldest = items.iter().position(|&it| it != Deadlines::NEVER).unwrap();
+            deadlines.forget_before(oldest as u64);
+        }
+    }
+}

@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
+use itertools::Itertools;
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
@@ -221,13 +222,14 @@ impl RowStore {
     /// The `wanted` words of each row, a few rows at a time so that each is fetched once.
     fn words(&self, ids: &[u64], wanted: &[usize]) -> Vec<Vec<u64>> {
         let mut words: Vec<_> = wanted.iter().map(|_| Vec::with_capacity(ids.len())).collect();
-        let Some(&first) = wanted.first() else { return words };
+        let Some((&first, &last)) = wanted.iter().minmax().into_option() else { return words };
         let (absent, mut rows) = (vec![LABEL; self.stride], Vec::with_capacity(LOOKUPS));
         for ids in ids.chunks(LOOKUPS) {
             rows.clear();
             rows.extend(ids.iter().map(|&id| {
                 let row = if id == NO_ROW { &absent } else { self.row(id) };
                 prefetch_index(row, first);
+                prefetch_index(row, last);
                 row
             }));
             for (words, &word) in words.iter_mut().zip(wanted) {
@@ -313,6 +315,9 @@ fn interleave(words: &[&[u64]], rows: usize, out: &mut Vec<u64>) {
             (0..rows).flat_map(|row| std::array::from_fn::<_, N, _>(|word| words[word][row])),
         );
     }
+    // The room is cold, and the processor fetches for stores only a few lines at a time.
+    let room = out.spare_capacity_mut();
+    (0..room.len().min(rows * words.len())).step_by(8).for_each(|at| prefetch_index(&*room, at));
     match words.len() {
         3 => of_width::<3>(words, rows, out),
         4 => of_width::<4>(words, rows, out),

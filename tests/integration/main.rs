@@ -16,6 +16,7 @@ mod samples;
 mod scripts;
 mod seeds;
 mod sources;
+mod threads;
 mod topics;
 mod udfs_in_datafusion;
 mod workbench;

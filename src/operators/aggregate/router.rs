@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use arrow::buffer::BooleanBuffer;
+
 use super::panes::{NO_PANE, Panes};
 use crate::dataflow::Batch;
 use crate::state::LOOKUPS;
@@ -97,8 +99,9 @@ impl Router {
             }
         }
         if routed.panes.contains(&NO_PANE) {
-            let rows = (0..).zip(&routed.panes);
-            routed.late = rows.filter(|(_, pane)| **pane == NO_PANE).map(|(row, _)| row).collect();
+            let panes = &routed.panes[..];
+            let late = BooleanBuffer::collect_bool(panes.len(), |row| panes[row] == NO_PANE);
+            routed.late = late.set_indices_u32().collect();
         }
         routed
     }

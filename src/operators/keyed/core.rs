@@ -48,7 +48,7 @@ struct KeyedCore {
     runtime: Runtime,
     progress: Progress,
     shards: Shards,
-    /// The runtime's, or none from a call to catch up until the next step.
+    /// What the latest step allows, or none from a call to catch up until the next step.
     lag: usize,
     /// What is left of a batch that was too large to give whole.
     surplus: Option<Batch>,
@@ -74,7 +74,7 @@ impl Core for KeyedCore {
         ledger.stream_time.set(progress.watermark.stream_time.max(0) as usize);
         progress.rows_seen += positions.len() as u64;
         let step = Stamped { clock: Clock { first, times }, positions };
-        self.lag = self.runtime.lag;
+        self.lag = self.runtime.lag_at(inputs.iter().map(Batch::bytes).sum());
         match &mut self.shards {
             Shards::Resident(shards) => shards.push(inputs, Arc::new(step)),
             Shards::Spilled(shards) => shards.push(inputs, step),

@@ -5,6 +5,7 @@ mod agreement;
 mod frames;
 mod order;
 mod pipeline;
+mod saving;
 mod session;
 mod unbounded;
 
