@@ -9,7 +9,7 @@
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <kafka.version>4.4.0</kafka.version>
-    <flink.version>2.4.0</flink.version>
+    <flink.version>2.3.0</flink.version>
     <hadoop.version>3.5.0</hadoop.version>
   </properties>
 
