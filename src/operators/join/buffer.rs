@@ -40,6 +40,10 @@ const ROWS_AHEAD: usize = 24;
 /// in the cache.
 const BLOCK_ROWS: usize = 512;
 
+/// Past this many rows of a side the cache holds neither rows nor buckets, and chaining them anew
+/// is slow. Until a row is forgotten, the buckets then grow fourfold at a time.
+const MANY_ROWS: usize = 1 << 18;
+
 /// The least distance between two marks.
 const MARK_ROWS: u64 = 256;
 
@@ -231,8 +235,10 @@ impl Buffers {
         if needed < self.heads.len() && !worn {
             return;
         }
+        let is_filling = self.sides.iter().all(|side| side.rows.ids().start == 0);
+        let spare = if is_filling && needed > MANY_ROWS { needed } else { needed / 4 };
         self.heads = Vec::new();
-        self.heads = vec![[0; 2]; (needed + needed / 4).next_power_of_two()];
+        self.heads = vec![[0; 2]; (needed + spare + 1).next_power_of_two()];
         self.tags = Tags::beside(self.heads.len());
         [LEFT, RIGHT].into_iter().for_each(|side| self.relink(side));
     }
