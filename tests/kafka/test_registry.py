@@ -2,11 +2,13 @@
 
 import base64
 import json
+import ssl
+import subprocess
 import threading
 from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from stand import COUNTS, START, Case, Record, Topic, kafka, registry, views
+from stand import COUNTS, SCRATCH, START, Case, Record, Topic, kafka, registry, views
 
 
 def record_of(name: str, /, **fields: object) -> dict[str, object]:
@@ -174,3 +176,20 @@ class Secured(Case):
         message = self.refusal(1, sql, *source, "--schema-registry", f"http://ann:wrong-horse@{host}")
         self.assertIn("401 Unauthorized", message)
         self.assertNotIn("horse", message)
+
+    def test_certificate_is_trusted_only_when_named(self) -> None:
+        key, certificate = SCRATCH / "registry.key", SCRATCH / "registry.pem"
+        request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=registry -addext subjectAltName=IP:127.0.0.1"
+        subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        server = self.enterContext(HTTPServer(("127.0.0.1", 0), StandIn))
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever).start()
+        self.addCleanup(server.shutdown)
+        topic, url = Topic(1, [Record(None, "\0\0\0\0\1\6")]), f"https://ann:right-horse@127.0.0.1:{server.server_port}"
+        sql = everything("AVRO").replace("FORMAT", "VALUE_FORMAT")
+        options = ["--input", f"s={topic.url}", "--schema-registry", url]
+        self.assertIn("certificate", self.refusal(1, sql, *options))
+        properties = self.write("client", f"schema.registry.ssl.ca.location={certificate}")
+        self.assertEqual(self.rows(sql, *options, "--kafka-properties", properties), [{"INNER": {"N": 3}}])
