@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::DataFusionError;
-use datafusion::execution::SendableRecordBatchStream;
 use datafusion::prelude::DataFrame;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -24,8 +23,10 @@ pub(super) async fn save_parquet(
     let workers = Workers::new(frame.task_ctx().session_config().target_partitions() / 2);
     let (stream, runtime) = (frame.execute_stream().await?, Handle::current());
     let (_until_the_future_is_dropped, abandoned) = watch::channel(());
-    let write = move |stream: SendableRecordBatchStream, staging: &Staging| -> Result<u64> {
-        let outlet = Place::of(&path)?.open(staging)?;
+    let draft = Draft(Staging::default());
+    let staging = draft.0.clone();
+    let task = SpawnedTask::spawn_blocking(move || -> Result<u64> {
+        let outlet = Place::of(&path)?.open(&staging)?;
         let (mut writer, mut rows) = (ParquetWriter::try_new(outlet, stream.schema(), workers)?, 0);
         for batch in blocking(stream, runtime, abandoned) {
             let batch = batch?;
@@ -33,11 +34,20 @@ pub(super) async fn save_parquet(
             rows += batch.num_rows() as u64;
         }
         writer.finish()?.flush()?;
-        staging.commit().map(|()| rows)
-    };
-    let task = SpawnedTask::spawn_blocking(|| {
-        let staging = Staging::default();
-        write(stream, &staging).inspect_err(|_| staging.discard())
+        Ok(rows)
     });
-    Ok(task.join_unwind().await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))??)
+    let rows =
+        task.join_unwind().await.map_err(|it| DataFusionError::ExecutionJoin(it.into()))??;
+    // Here rather than in the task, which goes on when the future is dropped.
+    draft.0.commit()?;
+    Ok(rows)
+}
+
+/// Removes whatever has not been committed.
+struct Draft(Staging);
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        self.0.discard();
+    }
 }

@@ -1,9 +1,12 @@
 //! `DataFrameExt::save_parquet`.
 
 use std::fs;
+use std::sync::mpsc;
 
 use rowtime::{DataFrameExt, SessionContextExt};
 use tempfile::TempDir;
+use tokio::runtime::Builder;
+use tokio::task::spawn_blocking;
 
 use super::*;
 
@@ -60,4 +63,26 @@ async fn a_failed_query_leaves_the_earlier_file_and_nothing_else() {
     assert!(error.contains("Divide by zero"), "{error}");
     assert_eq!(fs::read_to_string(&path).unwrap(), "earlier");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn a_dropped_future_leaves_the_earlier_file_though_every_row_was_written() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("out.parquet");
+    fs::write(&path, "earlier").unwrap();
+    let files = || fs::read_dir(&folder).unwrap().count();
+    // With one blocking thread, the file is written between the two tasks spawned here.
+    let runtime = Builder::new_multi_thread().max_blocking_threads(1).build().unwrap();
+    runtime.block_on(async {
+        let (start, started) = mpsc::channel();
+        spawn_blocking(move || started.recv());
+        let frame = SessionContext::new().sql("SELECT 1").await.unwrap();
+        let mut saving = Box::pin(frame.save_parquet(&path));
+        assert!(futures::poll!(&mut saving).is_pending());
+        start.send(()).unwrap();
+        spawn_blocking(|| ()).await.unwrap();
+        assert_eq!(files(), 2);
+    });
+    assert_eq!(fs::read_to_string(&path).unwrap(), "earlier");
+    assert_eq!(files(), 1);
 }
