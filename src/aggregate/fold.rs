@@ -150,18 +150,16 @@ impl<F: Fold> Accumulator for Slots<F> {
         let input = self.fold.read(arguments)?;
         let present = present(self.fold.required(arguments));
         let (fold, states) = (&mut self.fold, self.states.as_mut_slice());
-        let mut heap_bytes = self.heap_bytes;
         // The bounds check is also the test for `NO_SLOT`.
         let mut add = |row: usize, slot: u32| {
             if let Some(state) = states.get_mut(slot as usize) {
-                change::<F>(&mut heap_bytes, state, |state| fold.add(state, &input, row));
+                change::<F>(&mut self.heap_bytes, state, |state| fold.add(state, &input, row));
             }
         };
         match present {
             None => slots.iter().enumerate().for_each(|(row, &slot)| add(row, slot)),
             Some(present) => present.valid_indices().for_each(|row| add(row, slots[row])),
         }
-        self.heap_bytes = heap_bytes;
         Ok(())
     }
 

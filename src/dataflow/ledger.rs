@@ -124,8 +124,12 @@ impl Ledger {
     /// Counts the failures in `later` as coming after its own.
     pub fn add_failures(&self, later: &Self) {
         self.failures.add(later.failures.value());
+        self.keep_first_failure(later.first_failure());
+    }
+
+    fn keep_first_failure(&self, later: Option<String>) {
         let mut first = self.details.first_failure.lock();
-        *first = first.take().or_else(|| later.first_failure());
+        *first = first.take().or(later);
     }
 
     pub fn first_failure(&self) -> Option<String> {
@@ -184,8 +188,7 @@ impl Ledger {
         self.elapsed.add_duration(std::time::Duration::from_nanos(elapsed));
         self.peak_state_bytes.add(now.peak_state_bytes - before.peak_state_bytes);
         self.stream_time.set_max(now.stream_time);
-        let mut first = self.details.first_failure.lock();
-        *first = first.take().or_else(|| now.first_failure.clone());
+        self.keep_first_failure(now.first_failure.clone());
     }
 
     /// Keeps rows for [`Self::take_dropped`] that have been counted already.

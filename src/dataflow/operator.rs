@@ -152,11 +152,11 @@ impl Runtime {
     }
 
     /// [`Self::lag`], or less if steps of this size would take too much memory.
-    pub fn lag_at(&self, step_bytes: usize) -> usize {
+    pub fn lag_at(&self, step_bytes: impl FnOnce() -> usize) -> usize {
         let room = match self.memory.memory_limit() {
             MemoryLimit::Finite(limit) => LAG_BYTES.min(limit / 8),
             MemoryLimit::Infinite | MemoryLimit::Unknown => LAG_BYTES,
         };
-        self.lag.min(room / step_bytes.max(1))
+        if self.lag == 0 { 0 } else { self.lag.min(room / step_bytes().max(1)) }
     }
 }

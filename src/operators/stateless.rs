@@ -72,7 +72,7 @@ impl<F: Transform> Core for Parallel<F> {
     fn push(&mut self, mut inputs: Vec<Option<Batch>>) -> Result<()> {
         let Some(batch) = inputs.pop().flatten() else { return Ok(()) };
         let (transform, ledger) = (self.transform.clone(), Ledger::default());
-        self.lag = self.runtime.lag_at(batch.bytes().max(self.output_bytes));
+        self.lag = self.runtime.lag_at(|| batch.bytes().max(self.output_bytes));
         let job = move || Ok((transform(batch, &ledger)?, ledger));
         self.owed.push_back(self.runtime.workers.spawn(job));
         Ok(())

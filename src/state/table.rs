@@ -6,6 +6,7 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::{Directory, KeyPart, Keys, NO_ROW, Place, RowStore};
@@ -104,11 +105,10 @@ impl Table {
             && let Some(oldest) = self.rows.oldest()
         {
             let codes: Vec<u64> = oldest.clone().map(|id| self.rows.row(id)[0]).collect();
-            let rows = oldest.clone().zip(self.current.places(&codes));
-            let (live, places): (Vec<u64>, Vec<Place>) =
-                rows.filter(|&(id, place)| self.current[place] == id).unzip();
-            let word = |at: usize| live.iter().map(|&id| self.rows.row(id)[at]).collect::<Vec<_>>();
-            let (codes, times) = (word(0), word(1));
+            let rows = izip!(oldest.clone(), self.current.places(&codes), codes);
+            let (live, places, codes): (Vec<u64>, Vec<Place>, Vec<u64>) =
+                rows.filter(|&(id, place, _)| self.current[place] == id).collect();
+            let times: Vec<u64> = live.iter().map(|&id| self.rows.row(id)[1]).collect();
             let columns = self.rows.gather(&live, types)?;
             let first = self.rows.append(live.len(), &[&codes, &times], &columns)?;
             places.into_iter().zip(first..).for_each(|(place, id)| self.current[place] = id);

@@ -74,7 +74,7 @@ impl Core for KeyedCore {
         ledger.stream_time.set(progress.watermark.stream_time.max(0) as usize);
         progress.rows_seen += positions.len() as u64;
         let step = Stamped { clock: Clock { first, times }, positions };
-        self.lag = self.runtime.lag_at(inputs.iter().map(Batch::bytes).sum());
+        self.lag = self.runtime.lag_at(|| inputs.iter().map(Batch::bytes).sum());
         match &mut self.shards {
             Shards::Resident(shards) => shards.push(inputs, Arc::new(step)),
             Shards::Spilled(shards) => shards.push(inputs, step),
