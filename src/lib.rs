@@ -48,6 +48,7 @@ mod error;
 mod evaluate;
 mod expression;
 mod kafka;
+mod kernels;
 mod operators;
 mod plan;
 mod record;

@@ -5,14 +5,15 @@
 //! says which input it needs, so any driver can feed it.
 
 use std::collections::VecDeque;
-use std::hint::select_unpredictable;
 
 use arrow::buffer::ScalarBuffer;
 use itertools::Itertools;
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
 use super::Rows;
 use super::rows::ranks;
+use crate::kernels::{LANES, leading};
 
 /// The rank of rows that arrive before all others, whatever their times.
 const FIRST: i64 = -1;
@@ -209,34 +210,25 @@ fn positions<K: Ord + Copy>(lists: &[impl AsRef<[K]>], first: u64) -> Vec<Vec<u6
     all
 }
 
-/// Each step of a merge waits for the one before, so this many stretches are merged side by side.
-const STRETCHES: usize = 4;
-
-/// No branch depends on the values. Stretches may overlap, and then agree.
+/// The lists take turns to place as many rows as they can, up to [`LANES`]. Each turn numbers that
+/// many, and the next turn overwrites those that were not placed.
+#[multiversion(targets = "simd")]
 fn pair_positions<K: Ord + Copy>(left: &[K], right: &[K], first: u64) -> [Vec<u64>; 2] {
-    let rows = left.len() + right.len();
-    let steps = rows.div_ceil(STRETCHES);
-    let mut heads: [(usize, usize); STRETCHES] = std::array::from_fn(|stretch| {
-        let placed = (stretch * steps).min(rows - steps);
-        let (mut low, mut high) = (placed.saturating_sub(right.len()), placed.min(left.len()));
-        while low < high {
-            let i = low.midpoint(high);
-            if left[i] <= right[placed - i - 1] { low = i + 1 } else { high = i }
-        }
-        (low, placed - low)
-    });
-    let mut all = vec![0; rows];
-    for _ in 0..steps {
-        for (i, j) in &mut heads {
-            let left_wins = match (left.get(*i), right.get(*j)) {
-                (Some(left), Some(right)) => left <= right,
-                (left, _) => left.is_some(),
-            };
-            all[select_unpredictable(left_wins, *i, left.len() + *j)] = first + (*i + *j) as u64;
-            *i += usize::from(left_wins);
-            *j += usize::from(!left_wins);
-        }
+    let [mut of_left, mut of_right] = [left, right].map(|list| vec![0; list.len() + LANES]);
+    let number = |positions: &mut [u64], placed: usize| {
+        positions.iter_mut().zip(first + placed as u64..).for_each(|(it, next)| *it = next);
+    };
+    let (mut i, mut j) = (0, 0);
+    while let Some(&bound) = right.get(j) {
+        number(&mut of_left[i..i + LANES], i + j);
+        i += leading(&left[i..], |rank| rank <= bound);
+        let Some(&bound) = left.get(i) else { break };
+        number(&mut of_right[j..j + LANES], i + j);
+        j += leading(&right[j..], |rank| rank < bound);
     }
-    let of_right = all.split_off(left.len());
-    [all, of_right]
+    of_left.truncate(left.len());
+    of_right.truncate(right.len());
+    number(&mut of_left[i..], i + j);
+    number(&mut of_right[j..], i + j);
+    [of_left, of_right]
 }

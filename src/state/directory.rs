@@ -6,7 +6,7 @@
 
 use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use foldhash::fast::RandomState;
 use prefetch_index::prefetch_index;
@@ -87,6 +87,15 @@ impl<V: Value> Directory<V> {
         &self.entries[place.0 as usize]
     }
 
+    /// Has the cache fetch the entry, which may lie across two of its lines.
+    #[inline]
+    fn expect(&self, place: Place) {
+        prefetch_index(&self.entries, place.0 as usize);
+        if !size_of::<Entry<V>>().is_power_of_two() {
+            prefetch_index(&self.entries, place.0 as usize + 1);
+        }
+    }
+
     #[inline]
     pub fn find(&self, code: u64) -> Place {
         let mut place = self.heads[self.bucket(code)];
@@ -115,7 +124,7 @@ impl<V: Value> Directory<V> {
         for (row, (&code, pending)) in codes.iter().zip(&mut pending).enumerate() {
             let directory = directory_of(row);
             *pending = (row as u32, directory.heads[directory.bucket(code)]);
-            prefetch_index(&directory.entries, pending.1.0 as usize);
+            directory.expect(pending.1);
         }
         let (found, mut count) = (&mut found[..codes.len()], codes.len());
         while count > 0 {
@@ -129,7 +138,7 @@ impl<V: Value> Directory<V> {
                     select_unpredictable(hit, value, V::ABSENT),
                 );
                 let next = select_unpredictable(hit, Place::NOWHERE, next);
-                prefetch_index(&directory.entries, next.0 as usize);
+                directory.expect(next);
                 pending[count % LOOKUPS] = (row, next);
                 count += usize::from(next != Place::NOWHERE);
             }
@@ -205,12 +214,12 @@ impl<V: Value> Directory<V> {
         self.len -= 1;
     }
 
-    /// No entry may be free.
+    /// No entry may be free. Early keys tend to be the common ones, so they go first in a chain.
     #[cold]
     fn rechain(&mut self, buckets: usize) {
         self.heads = Vec::new();
         (self.heads, self.bits) = (vec![Place::NOWHERE; buckets], buckets.ilog2());
-        for at in 1..self.entries.len() {
+        for at in (1..self.entries.len()).rev() {
             let bucket = self.bucket(self.entries[at].code);
             self.entries[at].next = std::mem::replace(&mut self.heads[bucket], Place(at as u32));
         }
@@ -230,6 +239,11 @@ impl<V: Value> Directory<V> {
     pub fn iter(&self) -> impl Iterator<Item = (u64, V)> {
         let entries = self.entries.iter().map(|entry| (entry.code, entry.value));
         entries.filter(|&(_, value)| value != V::ABSENT)
+    }
+
+    /// A stretch of [`Self::iter`], for a directory from which no key was removed.
+    pub fn added(&self, keys: Range<usize>) -> impl ExactSizeIterator<Item = (u64, V)> {
+        self.entries[1..][keys].iter().map(|entry| (entry.code, entry.value))
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::LOOKUPS;
 use super::encoding::{from_bytes, to_bytes};
 use crate::error::Result;
+use crate::kernels::{entry_or, mapped, rows_where};
 
 /// How many dictionaries' numbers are remembered: one for each side of a join.
 const DICTIONARIES: usize = 2;
@@ -115,26 +116,17 @@ impl Interner {
             None => vec![UNKNOWN; values.len()],
         };
         let (keys, known) = (&column.keys().values()[..], &numbers[..]);
-        let mut all_bits = 0;
-        let recall = |&key: &i32| {
-            let number = known.get(key as usize).copied().unwrap_or(UNKNOWN);
-            all_bits |= number;
-            u64::from(number)
-        };
-        let mut interned: Vec<u64> = keys.iter().map(recall).collect();
-        if all_bits == UNKNOWN {
-            for (code, &key) in
-                interned.iter_mut().zip(keys).filter(|(it, _)| **it == u64::from(UNKNOWN))
-            {
-                *code = u64::from(match numbers.get_mut(key as usize) {
-                    Some(number) if *number == UNKNOWN => {
-                        *number = self.intern_one(values.value(key as usize).as_bytes());
-                        *number
-                    }
-                    Some(number) => *number,
-                    None => self.intern_one(&[]),
-                });
-            }
+        let mut interned = mapped(keys, |key| u64::from(entry_or(known, key as usize, UNKNOWN)));
+        for row in rows_where(&interned, |number| number == u64::from(UNKNOWN)) {
+            let key = keys[row] as usize;
+            interned[row] = u64::from(match numbers.get_mut(key) {
+                Some(number) if *number == UNKNOWN => {
+                    *number = self.intern_one(values.value(key).as_bytes());
+                    *number
+                }
+                Some(number) => *number,
+                None => self.intern_one(&[]),
+            });
         }
         self.dictionaries.truncate(DICTIONARIES - 1);
         self.dictionaries.insert(0, (values.clone(), numbers));

@@ -88,17 +88,15 @@ impl RowStore {
         &self.chunks[chunk].words[at..at + self.stride]
     }
 
-    /// The row's first words.
-    #[inline]
-    pub fn header<const N: usize>(&self, id: u64) -> &[u64; N] {
-        let (chunk, at) = self.locate(id);
-        self.chunks[chunk].words[at..].first_chunk().expect("a row starts with its header")
-    }
-
     #[inline]
     pub fn row_mut(&mut self, id: u64) -> &mut [u64] {
         let (chunk, at) = self.locate(id);
         &mut self.chunks[chunk].words[at..at + self.stride]
+    }
+
+    /// The words of every row, a stretch of rows at a time, and how many words a row has.
+    pub fn stretches_mut(&mut self) -> (impl Iterator<Item = &mut [u64]>, usize) {
+        (self.chunks.iter_mut().map(|chunk| &mut chunk.words[..]), self.stride)
     }
 
     #[inline]

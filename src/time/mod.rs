@@ -5,7 +5,7 @@ mod watermark;
 mod windows;
 
 pub(crate) use span::Millis;
-pub(crate) use watermark::{Clock, Watermark, extent, least_and_greatest, running_max};
+pub(crate) use watermark::{Clock, Watermark, extent, running_max};
 pub(crate) use windows::{Length, TimeWindows};
 
 /// The grace period where a query states none.

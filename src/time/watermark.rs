@@ -3,6 +3,8 @@
 use arrow::buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 
+use crate::kernels::{counts_below, least_and_greatest};
+
 /// The largest times that have reached an operator. Each is −1 before the first row.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Watermark {
@@ -43,17 +45,6 @@ pub(crate) fn extent(times: &[i64]) -> (i64, i64) {
     least_and_greatest(times).unwrap_or((i64::MAX, i64::MIN))
 }
 
-/// In four independent chains, since baseline x86-64 has no vector comparison of 64-bit integers.
-pub(crate) fn least_and_greatest<T: Ord + Copy>(values: &[T]) -> Option<(T, T)> {
-    let first = values.first().map(|&value| (value, value))?;
-    let join = |a: (T, T), b: (T, T)| (a.0.min(b.0), a.1.max(b.1));
-    let (groups, rest) = values.as_chunks::<4>();
-    let chains = groups.iter().fold([first; 4], |chains, group| {
-        std::array::from_fn(|i| join(chains[i], (group[i], group[i])))
-    });
-    chains.into_iter().chain(rest.iter().map(|&value| (value, value))).reduce(join)
-}
-
 /// The stream time at each row of one step, whichever shard has the row.
 ///
 /// Rows are known by their *ordinal*: their number among all that have reached the operator.
@@ -78,16 +69,15 @@ impl Clock {
 
     /// The row at which stream time reaches `time`, if that is in this step.
     pub fn reaches(&self, time: i64) -> Option<u64> {
-        let row = self.times.partition_point(|&now| now < time);
-        (row < self.times.len()).then_some(self.first + row as u64)
+        self.ordinal(self.times.partition_point(|&now| now < time))
     }
 
-    /// [`Self::reaches`], quicker for times asked in rising order: `from` is the last answer.
-    #[inline]
-    pub fn reaches_from(&self, from: u64, time: i64) -> Option<u64> {
-        let skipped = from.saturating_sub(self.first) as usize;
-        let times = self.times.get(skipped..)?;
-        let row = times.iter().position(|&now| now >= time)?;
-        Some(self.first + (skipped + row) as u64)
+    /// [`Self::reaches`] for each of `times`, which never fall.
+    pub fn reaches_each(&self, times: &[i64]) -> impl Iterator<Item = Option<u64>> + use<'_> {
+        counts_below(&self.times, times).into_iter().map(|row| self.ordinal(row))
+    }
+
+    fn ordinal(&self, row: usize) -> Option<u64> {
+        (row < self.times.len()).then_some(self.first + row as u64)
     }
 }

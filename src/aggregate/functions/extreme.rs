@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::BitXor;
 
 use arrow::array::ArrayRef;
-use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use arrow::row::Rows;
 use serde::Serialize;
@@ -14,6 +14,7 @@ use crate::aggregate::definition::{Argument, Bound, Definition, Refusal, only};
 use crate::aggregate::encoding::{Codec, Encoded, number_array, numbers, one_nan};
 use crate::aggregate::fold::Fold;
 use crate::error::Result;
+use crate::kernels::mapped;
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     Definition {
@@ -82,6 +83,7 @@ ranked_as_themselves!(i32, i64, i128);
 impl Ranked for f64 {
     type Rank = i64;
 
+    #[inline]
     fn rank(self) -> i64 {
         reverse_negatives(one_nan(self).to_bits().cast_signed())
     }
@@ -111,7 +113,7 @@ impl<N: Ranked> ExtremeNumber<N> {
 }
 
 impl<N: Ranked> Fold for ExtremeNumber<N> {
-    type Input = ScalarBuffer<N>;
+    type Input = Vec<N::Rank>;
     type State = Option<N::Rank>;
     type Value = Option<N::Rank>;
 
@@ -124,11 +126,12 @@ impl<N: Ranked> Fold for ExtremeNumber<N> {
     }
 
     fn read(&self, arguments: &[ArrayRef]) -> Result<Self::Input> {
-        Ok(numbers(&arguments[0]))
+        let inversion = self.inversion;
+        Ok(mapped(&numbers::<N>(&arguments[0]), |number| number.rank() ^ inversion))
     }
 
     fn add(&mut self, best: &mut Self::State, input: &Self::Input, row: usize) {
-        let rank = input[row].rank() ^ self.inversion;
+        let rank = input[row];
         *best = Some(best.unwrap_or(rank).max(rank));
     }
 

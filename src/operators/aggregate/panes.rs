@@ -5,11 +5,14 @@
 //! *share* panes, so that it updates one. A pane is taken out whole when its first window closes.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::groups::{Slots, take_along};
 use crate::aggregate::NO_SLOT;
+use crate::kernels::{entry_or, map_into, only, rows_where};
 use crate::state::{Directory, KeyPart, LOOKUPS, Place};
 use crate::time::TimeWindows;
 
@@ -34,7 +37,7 @@ pub(super) struct Panes {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Pane {
+pub(super) struct Pane {
     /// Each group's slot, in order of arrival.
     slots: Directory<u32>,
     /// The ordinal of each group's first row.
@@ -87,21 +90,15 @@ impl Panes {
 
     /// The slot of each row's group in its pane, or [`NO_SLOT`] if it has no pane.
     pub fn enter(&mut self, panes: &[u32], codes: &[u64], ordinals: &[u64]) -> Vec<u32> {
-        let (mut slots, mut missed) = (vec![0; panes.len()], [0; LOOKUPS]);
+        let mut slots = vec![0; panes.len()];
         for (first, slots) in (0..).step_by(LOOKUPS).zip(slots.chunks_mut(LOOKUPS)) {
             let rows = first..first + slots.len();
             let (panes, codes) = (&panes[rows.clone()], &codes[rows]);
             self.look_up(panes, codes, slots);
-            if !slots.contains(&NO_SLOT) {
-                continue;
-            }
-            let mut count = 0;
-            for (row, (&slot, &pane)) in slots.iter().zip(panes).enumerate() {
-                missed[count % LOOKUPS] = row;
-                count += usize::from((slot == NO_SLOT) & (pane != NO_PANE));
-            }
-            for &row in &missed[..count] {
-                slots[row] = self.find_or_add(panes[row], codes[row], ordinals[first + row]);
+            for row in rows_where(slots, |slot| slot == NO_SLOT) {
+                if panes[row] != NO_PANE {
+                    slots[row] = self.find_or_add(panes[row], codes[row], ordinals[first + row]);
+                }
             }
         }
         slots
@@ -112,11 +109,11 @@ impl Panes {
         let (all, nowhere) = (&self.panes[..], &self.nowhere);
         let pane_at = |pane: u32| all.get(pane as usize).unwrap_or(nowhere);
         let are_small = codes.iter().fold(0, |bits, code| bits | code) < SMALL_CODES;
-        let index = |pane: &Pane, code: u64| *pane.small.get(code as usize).unwrap_or(&NO_SLOT);
-        let rows = slots.iter_mut().zip(codes).zip(panes);
+        let index = |pane: &Pane, code: u64| entry_or(&pane.small, code as usize, NO_SLOT);
         match (only(panes).map(pane_at), are_small) {
-            (Some(pane), true) => rows.for_each(|((slot, &code), _)| *slot = index(pane, code)),
-            (None, true) => rows.for_each(|((slot, &code), &at)| *slot = index(pane_at(at), code)),
+            (Some(pane), true) => map_into(codes, slots, |code| index(pane, code)),
+            (None, true) => izip!(slots, codes, panes)
+                .for_each(|(slot, &code, &at)| *slot = index(pane_at(at), code)),
             (Some(pane), false) => Directory::find_all(|_| &pane.slots, codes, |_, it| it, slots),
             (None, false) => {
                 Directory::find_all(|row| &pane_at(panes[row]).slots, codes, |_, it| it, slots)
@@ -173,25 +170,26 @@ impl Panes {
         self.by_windows.first_key_value().map(|(&(first, _), _)| first)
     }
 
-    /// Takes out the next pane whose first window is `window`: its last window, and its groups.
-    pub fn take(&mut self, window: i64) -> Option<(i64, Vec<Group>)> {
+    /// Takes out the next pane whose first window is `window`, and gives its last window with it.
+    pub fn take(&mut self, window: i64) -> Option<(i64, Pane)> {
         let entry = self.by_windows.first_entry().filter(|entry| entry.key().0 == window)?;
         let ((_, last), index) = entry.remove_entry();
-        let pane = &mut self.panes[index as usize];
+        let pane = std::mem::take(&mut self.panes[index as usize]);
         self.pane_bytes = self.pane_bytes.saturating_sub(pane.bytes());
-        let mut groups = Vec::with_capacity(pane.arrived.len());
-        groups.extend(pane.groups());
-        // The next window probably needs as much room; those after it can start small.
-        if self.free.len() < 4 {
+        self.free.push(index);
+        Some((last, pane))
+    }
+
+    /// Has the pane that was last taken out serve again. The next window probably needs as much
+    /// room; those after it can start small.
+    pub fn recycle(&mut self, mut pane: Pane) {
+        if let Some(&index) = self.free.last().filter(|_| self.free.len() <= 4) {
             pane.slots.clear();
             pane.arrived.clear();
             pane.small.fill(NO_SLOT);
-        } else {
-            *pane = Pane::default();
+            self.pane_bytes += pane.bytes();
+            self.panes[index as usize] = pane;
         }
-        self.pane_bytes += pane.bytes();
-        self.free.push(index);
-        Some((last, groups))
     }
 
     /// The groups of some keys. It is whole once it has been given [`Self::number`].
@@ -206,7 +204,7 @@ impl Panes {
                     ..group
                 })
             };
-            let groups: Vec<Group> = whole.groups().filter_map(adopt).collect();
+            let groups: Vec<Group> = whole.groups(0..whole.len()).filter_map(adopt).collect();
             let slots = groups.iter().map(|group| (group.code, group.slot)).collect();
             let arrived = groups.iter().map(|group| group.arrived).collect();
             let pane = Pane { slots, arrived, small: Vec::new(), ..*whole };
@@ -239,20 +237,19 @@ impl Panes {
 }
 
 impl Pane {
-    fn groups(&self) -> impl Iterator<Item = Group> {
-        let groups = self.slots.iter().zip(&self.arrived);
+    pub fn len(&self) -> usize {
+        self.arrived.len()
+    }
+
+    /// In order of arrival.
+    pub fn groups(&self, groups: Range<usize>) -> impl Iterator<Item = Group> {
+        let groups = self.slots.added(groups.clone()).zip(&self.arrived[groups]);
         groups.map(|((code, slot), &arrived)| Group { code, arrived, slot })
     }
 
     fn bytes(&self) -> usize {
         self.slots.bytes() + self.arrived.capacity() * 8 + self.small.capacity() * 4
     }
-}
-
-/// The pane that all of `panes` are, as they usually are.
-fn only(panes: &[u32]) -> Option<u32> {
-    let first = *panes.first()?;
-    (panes.iter().fold(0, |differences, pane| differences | (pane ^ first)) == 0).then_some(first)
 }
 
 fn reset(times: &mut Vec<i64>, slot: u32) {

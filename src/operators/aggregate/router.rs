@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use arrow::buffer::BooleanBuffer;
+use multiversion::multiversion;
 
 use super::panes::{NO_PANE, Panes};
 use crate::dataflow::Batch;
+use crate::kernels::rows_where;
 use crate::state::LOOKUPS;
 use crate::time::{Clock, TimeWindows};
 
@@ -14,6 +15,12 @@ const CELLS: usize = 256;
 
 /// Enough that few cells hold the edge of a window with an offset. Others end where cells do.
 const CELLS_PER_ADVANCE: u128 = 4;
+
+/// Neighbouring rows share a few routes, so this many are swept over all of them at once.
+const SWEEPS: usize = 3;
+
+/// Fewer rows than this are routed faster one by one than by a sweep.
+const FEW_ROWS: usize = 16;
 
 const UNKNOWN: u32 = NO_PANE - 1;
 
@@ -44,7 +51,7 @@ pub(super) struct Routed {
     pub panes: Vec<u32>,
     /// The row that goes to each of `panes`, unless they are one for each row.
     pub rows: Option<Vec<u32>>,
-    pub late: Vec<u32>,
+    pub late: Vec<usize>,
     pub partly_late: usize,
 }
 
@@ -53,16 +60,18 @@ impl Route {
     fn takes(&self, time: i64, stream_time: i64) -> bool {
         self.times.contains(&time) && stream_time < self.closes
     }
+}
 
-    /// Tests signs, since baseline x86-64 has no vector comparison of 64-bit integers.
-    #[inline]
-    fn takes_all(&self, times: &[i64], stream_time: i64) -> bool {
-        let (first, last) = (self.times.start.max(0), self.times.end - 1);
-        let outside = |times: &[i64]| {
-            times.iter().fold(0, |signs, &time| signs | (time - first) | (last - time)) < 0
-        };
-        stream_time < self.closes && !times.chunks(32).any(outside)
+/// Gives `pane` to the [`UNKNOWN`] rows whose times are in `range`, and counts them.
+#[multiversion(targets = "simd")]
+fn assign(pane: u32, range: Range<i64>, times: &[i64], panes: &mut [u32]) -> usize {
+    let mut count = 0_u32;
+    for (time, found) in times.iter().zip(panes) {
+        let is_in = (*found == UNKNOWN) & (range.start <= *time) & (*time < range.end);
+        *found = if is_in { pane } else { *found };
+        count += u32::from(is_in);
     }
+    count as usize
 }
 
 impl Router {
@@ -79,57 +88,44 @@ impl Router {
 
     /// For rows that have one pane at most. A late row's is [`NO_PANE`].
     pub fn one_pane(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
-        let mut routed = Routed { panes: vec![0; rows.len()], ..Routed::default() };
+        let mut routed = Routed { panes: vec![UNKNOWN; rows.len()], ..Routed::default() };
         let arrivals = rows.times.chunks(LOOKUPS).zip(rows.positions.chunks(LOOKUPS));
         for ((times, ordinals), found) in arrivals.zip(routed.panes.chunks_mut(LOOKUPS)) {
-            let now = clock.at(ordinals[ordinals.len() - 1]);
-            let route = self.route(panes, times[0], clock.at(ordinals[0]));
-            if route.takes_all(times, now) {
-                found.fill(route.pane);
-                routed.partly_late += times.len() * usize::from(route.partly_late);
-                continue;
-            }
-            if self.recall(times, now, found) {
-                continue;
-            }
-            for (row, found) in found.iter_mut().enumerate().filter(|(_, it)| **it == UNKNOWN) {
+            let (now, mut unknown) = (clock.at(ordinals[ordinals.len() - 1]), times.len());
+            for _ in 0..SWEEPS {
+                if unknown < FEW_ROWS {
+                    break;
+                }
+                let row = found.iter().position(|&pane| pane == UNKNOWN).unwrap_or_default();
                 let route = self.route(panes, times[row], clock.at(ordinals[row]));
-                *found = route.pane;
+                if route.closes <= now {
+                    break;
+                }
+                let count = assign(route.pane, route.times.clone(), times, found);
+                routed.partly_late += count * usize::from(route.partly_late);
+                unknown -= count;
+            }
+            if unknown == 0 {
+                continue;
+            }
+            for row in rows_where(found, |pane| pane == UNKNOWN) {
+                let route = self.route(panes, times[row], clock.at(ordinals[row]));
+                found[row] = route.pane;
                 routed.partly_late += usize::from(route.partly_late);
             }
         }
-        if routed.panes.contains(&NO_PANE) {
-            let panes = &routed.panes[..];
-            let late = BooleanBuffer::collect_bool(panes.len(), |row| panes[row] == NO_PANE);
-            routed.late = late.set_indices_u32().collect();
-        }
-        routed
-    }
-
-    /// Gives the rows the panes that are cached, or else [`UNKNOWN`]. Says whether all were.
-    #[inline(never)]
-    fn recall(&self, times: &[i64], stream_time: i64, found: &mut [u32]) -> bool {
-        let (cells, mut all) = (&*self.cells, true);
-        for (&time, found) in times.iter().zip(found) {
-            let route = &cells[self.cell(time)];
-            if route.takes(time, stream_time) && !route.partly_late {
-                *found = route.pane;
-            } else {
-                (*found, all) = (UNKNOWN, false);
-            }
-        }
-        all
+        Routed { late: rows_where(&routed.panes, |pane| pane == NO_PANE), ..routed }
     }
 
     /// Lists each row once for each of its panes.
     pub fn each_pane(&mut self, panes: &mut Panes, rows: &Batch, clock: &Clock) -> Routed {
         let (mut routed, mut sources) = (Routed::default(), Vec::new());
-        for (row, (&time, &ordinal)) in (0..).zip(rows.times.iter().zip(&rows.positions)) {
+        for (row, (&time, &ordinal)) in rows.times.iter().zip(&rows.positions).enumerate() {
             let route = self.route(panes, time, clock.at(ordinal));
             routed.partly_late += usize::from(route.partly_late);
             routed.late.extend(route.panes.is_empty().then_some(row));
             routed.panes.extend(&route.panes);
-            sources.resize(routed.panes.len(), row);
+            sources.resize(routed.panes.len(), row as u32);
         }
         Routed { rows: Some(sources), ..routed }
     }

@@ -17,6 +17,7 @@ use crate::dataflow::{
     AtEnd, Batch, Core, END_OF_INPUT, Ledger, Operator, Reason, Runtime, snapshot,
 };
 use crate::error::Result;
+use crate::kernels::mapped;
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Ranked, Shard, Stamped};
 use crate::state::{Keys, LOOKUPS, Place};
 use crate::time::{Millis, Watermark};
@@ -59,8 +60,6 @@ struct SessionShard {
     changes: Option<Batch>,
     /// The slots of the sessions to give, the next one last.
     due: Vec<u32>,
-    /// The ordinal of the row that closed the last session given.
-    trigger: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -90,6 +89,7 @@ impl Changes {
 
 impl SessionShard {
     /// Places each row in a session, and lists what the accumulators must do about it.
+    #[inline(never)]
     fn place<const CHANGES: bool>(
         &mut self,
         rows: &Batch,
@@ -107,29 +107,39 @@ impl SessionShard {
             if row % LOOKUPS == 0 {
                 places = sessions.places(&codes[row..codes.len().min(row + LOOKUPS)]);
             }
-            let now = clock.at(arrived);
-            let (closed_before, expired_before) = (now - open_for, now - kept_for);
-            let alone = Session { start: time, end: time, code, arrived };
-            let mut into = NO_SLOT;
-            let absorb = |slot: u32, old: Session| {
-                if into == NO_SLOT {
-                    into = slot;
-                } else {
-                    actions.extend([Action::Merge { into, from: slot }, Action::Clear(slot)]);
-                }
-                // Even a session whose bounds stay is deleted first, unless it is this one instant
-                // (KStreamSessionWindowAggregate).
+            let (now, place) = (clock.at(arrived), sessions.place_now(places[row % LOOKUPS], code));
+            let horizon =
+                Horizon { gap, closed_before: now - open_for, expired_before: now - kept_for };
+            // Even a session whose bounds stay is deleted first, unless it is this one instant
+            // (KStreamSessionWindowAggregate).
+            let mut delete = |old: Session, actions: &mut Vec<Action>| {
                 if CHANGES && (old.start, old.end) != (time, time) {
                     actions.push(Action::EmitNull);
                     changes.push(row, old, true);
                 }
             };
-            let horizon = Horizon { gap, closed_before, expired_before };
-            let Some(slot) = sessions.place(alone, places[row % LOOKUPS], horizon, absorb) else {
-                self.context.ledger.drop_row(Reason::Late, self.step.position(arrived), || {
-                    format!("ROWTIME {time}: it touches no open session at stream time {now}")
-                });
-                continue;
+            let slot = if let Some((slot, old)) = sessions.extend(place, time, horizon) {
+                delete(old, &mut actions);
+                slot
+            } else {
+                let (alone, mut into) =
+                    (Session { start: time, end: time, code, arrived }, NO_SLOT);
+                let absorb = |slot: u32, old: Session| {
+                    if into == NO_SLOT {
+                        into = slot;
+                    } else {
+                        actions.extend([Action::Merge { into, from: slot }, Action::Clear(slot)]);
+                    }
+                    delete(old, &mut actions);
+                };
+                let Some(slot) = sessions.insert(alone, place, horizon, absorb) else {
+                    let detail = move || {
+                        format!("ROWTIME {time}: it touches no open session at stream time {now}")
+                    };
+                    self.context.ledger.drop_row(Reason::Late, self.step.position(arrived), detail);
+                    continue;
+                };
+                slot
             };
             actions.push(Action::Add { slot, row: row as u32 });
             if CHANGES {
@@ -171,15 +181,11 @@ impl SessionShard {
             return Ok(Batch::empty(&self.context.output).into());
         }
         let kept_for = self.operator.kept_for();
-        let trigger = |session: &Session| {
-            let expires = session.end.saturating_add(kept_for).saturating_add(1);
-            self.trigger =
-                self.step.clock.reaches_from(self.trigger, expires).unwrap_or(END_OF_INPUT);
-            self.trigger
-        };
-        let positions = closed.iter().map(trigger).collect();
         let starts: Vec<i64> = closed.iter().map(|session| session.start).collect();
         let ends: Vec<i64> = closed.iter().map(|session| session.end).collect();
+        let expiries = mapped(&ends, |end| end.saturating_add(kept_for).saturating_add(1));
+        let triggers = self.step.clock.reaches_each(&expiries);
+        let positions = triggers.map(|trigger| trigger.unwrap_or(END_OF_INPUT)).collect();
         let times = if self.operator.emit == Emit::Rollup { &starts } else { &ends }.clone().into();
         let mut columns = keys.decode(codes, &self.key_types)?;
         columns.extend(self.groups.drain(&slots)?.into_iter().chain(bounds(starts, ends)));
@@ -202,7 +208,7 @@ impl Shard for SessionShard {
         let rows = inputs.remove(0);
         let key_columns = rows.select(&self.operator.grouping.keys);
         let codes = keys.encode(&key_columns, rows.len())?;
-        (self.trigger, self.step) = (step.clock.first, step);
+        self.step = step;
         let deleted = BooleanBufferBuilder::new(0);
         let mut changes = Changes { sources: vec![], starts: vec![], ends: vec![], deleted };
         let actions = match self.operator.emit {
@@ -224,7 +230,7 @@ impl Shard for SessionShard {
 
     fn finish(&mut self, at_end: AtEnd) -> Result<()> {
         if self.operator.emit.closes_everything(at_end) {
-            self.trigger = END_OF_INPUT;
+            self.step = Arc::default();
             self.expire(i64::MAX);
         }
         Ok(())
@@ -277,7 +283,6 @@ impl Keyed for SessionAggregate {
             step: Arc::default(),
             changes: None,
             due: Vec::new(),
-            trigger: 0,
             operator: self,
         })
     }

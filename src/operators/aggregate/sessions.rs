@@ -68,37 +68,46 @@ impl Sessions {
         places
     }
 
+    /// `place`, unless the key had no session then.
+    #[inline]
+    pub fn place_now(&self, place: Place, code: u64) -> Place {
+        if place == Place::NOWHERE { self.newest.find(code) } else { place }
+    }
+
+    /// Puts a row into its key's newest session if it touches no other, as most rows do. Gives that
+    /// session's slot, and the session as it was.
+    #[inline]
+    pub fn extend(&mut self, place: Place, time: i64, horizon: Horizon) -> Option<(u32, Session)> {
+        let slot = self.newest[place];
+        let session = self.sessions.get_mut(slot as usize)?;
+        let (old, touches) = (*session, time - horizon.gap <= session.end);
+        (touches && time >= old.start && old.end >= horizon.closed_before).then(|| {
+            session.end = old.end.max(time);
+            (slot, old)
+        })
+    }
+
     /// Puts `row`, a session of one instant, into its key's sessions, and returns the slot of the
     /// session that holds it, or `None` if it is late. `absorb` is called with each session that
     /// the row touches, as it was, in order. All but the first of their slots are then free.
-    #[inline]
-    pub fn place(
+    #[inline(never)]
+    pub fn insert(
         &mut self,
         row: Session,
-        mut place: Place,
+        place: Place,
         horizon: Horizon,
-        mut absorb: impl FnMut(u32, Session),
+        absorb: impl FnMut(u32, Session),
     ) -> Option<u32> {
-        let time = row.end;
-        if place == Place::NOWHERE {
-            place = self.newest.find(row.code);
-        }
-        let slot = self.newest[place];
-        let Some(session) = self.sessions.get_mut(slot as usize) else {
+        let (time, slot) = (row.end, self.newest[place]);
+        let Some(newest) = self.sessions.get(slot as usize) else {
             return (time >= horizon.closed_before).then(|| {
                 let slot = self.open(row);
                 self.newest.add(row.code, slot);
                 slot
             });
         };
-        let touches = time - horizon.gap <= session.end;
-        if touches && time >= session.start && session.end >= horizon.closed_before {
-            absorb(slot, *session);
-            session.end = session.end.max(time);
-            return Some(slot);
-        }
-        if touches || time < horizon.closed_before {
-            return self.place_anywhere(row, place, horizon, &mut absorb);
+        if time - horizon.gap <= newest.end || time < horizon.closed_before {
+            return self.insert_anywhere(row, place, horizon, absorb);
         }
         self.older.entry(row.code).or_default().push_back(slot);
         let slot = self.open(row);
@@ -106,13 +115,12 @@ impl Sessions {
         Some(slot)
     }
 
-    #[inline(never)]
-    fn place_anywhere(
+    fn insert_anywhere(
         &mut self,
         row: Session,
         place: Place,
         horizon: Horizon,
-        absorb: &mut dyn FnMut(u32, Session),
+        mut absorb: impl FnMut(u32, Session),
     ) -> Option<u32> {
         let mut list = self.older.remove(&row.code).unwrap_or_default();
         list.push_back(self.newest[place]);

@@ -102,8 +102,9 @@ impl Slider {
             !queue.groups.is_empty()
         });
         let old_members = self.members.len();
-        while let Some((last, groups)) = merges.panes.take(window) {
-            groups.into_iter().for_each(|group| self.insert(last, group, merges));
+        while let Some((last, pane)) = merges.panes.take(window) {
+            pane.groups(0..pane.len()).for_each(|group| self.insert(last, group, merges));
+            merges.panes.recycle(pane);
         }
         let joined = |&index: &u32| self.queues[index as usize].joined;
         self.members[old_members..].sort_unstable_by_key(joined);

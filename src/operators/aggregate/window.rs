@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::groups::Groups;
-use super::panes::{Group, NO_PANE, Panes};
+use super::panes::{Group, NO_PANE, Pane, Panes};
 use super::router::{Routed, Router};
 use super::slider::{Member, Merges, Slider};
 use super::ticks::Ticks;
@@ -80,8 +80,8 @@ struct Closing {
     window: i64,
     /// The ordinal of the row that closed it.
     trigger: u64,
-    /// Its groups, unless it shares panes.
-    groups: Vec<Group>,
+    /// None if it shares panes.
+    pane: Option<Pane>,
     remaining: Range<usize>,
 }
 
@@ -94,7 +94,7 @@ impl WindowShard {
             _ => self.router.each_pane(&mut self.state.panes, rows, clock),
         };
         self.context.ledger.partly_late.add(partly_late);
-        late.iter().for_each(|&row| self.drop_late(rows, row as usize));
+        late.iter().for_each(|&row| self.drop_late(rows, row));
         if operator.emit == Emit::Changes && sources.is_none() && !late.is_empty() {
             let on_time = (0..).zip(&panes).filter(|(_, pane)| **pane != NO_PANE);
             sources = Some(on_time.map(|(row, _)| row).collect());
@@ -147,29 +147,29 @@ impl WindowShard {
                 let Some(window) = next.into_iter().flatten().min() else { break };
                 let trigger = self.step.clock.reaches(operator.close_time(window));
                 let Some(trigger) = self.ended.then_some(END_OF_INPUT).or(trigger) else { break };
-                let (members, groups) = if shared {
-                    (slider.slide_to(window, &mut merges), Vec::new())
-                } else {
-                    let (_, groups) = merges.panes.take(window).unwrap_or_default();
-                    (groups.len(), groups)
-                };
-                *closing = Closing { window, trigger, groups, remaining: 0..members };
+                let pane = (!shared).then(|| merges.panes.take(window).unwrap_or_default().1);
+                let members =
+                    pane.as_ref().map_or_else(|| slider.slide_to(window, &mut merges), Pane::len);
+                *closing = Closing { window, trigger, pane, remaining: 0..members };
             }
             let Range { start, end } = closing.remaining;
             let rows = start..end.min(start + self.context.batch_size - closed.codes.len());
             closing.remaining.start = rows.end;
-            let members: Vec<Member> = if shared {
-                rows.map(|at| slider.emit(at, &mut merges)).collect()
-            } else {
-                let (groups, times) = (&closing.groups[rows], &merges.panes.times[..]);
-                slots.extend(groups.iter().map(|group| group.slot));
-                let member = |&Group { code, arrived, slot }: &Group| Member {
+            let members: Vec<Member> = if let Some(pane) = &closing.pane {
+                slots.extend(pane.groups(rows.clone()).map(|group| group.slot));
+                let times = &merges.panes.times[..];
+                let member = |Group { code, arrived, slot }| Member {
                     code,
                     joined: (0, arrived),
                     time: times[slot as usize],
                 };
-                groups.iter().map(member).collect()
+                pane.groups(rows).map(member).collect()
+            } else {
+                rows.map(|at| slider.emit(at, &mut merges)).collect()
             };
+            if let Some(pane) = closing.pane.take_if(|_| closing.remaining.is_empty()) {
+                merges.panes.recycle(pane);
+            }
             closed.add(&members, closing, &operator.windows);
             if self.context.wants_ranks {
                 let rank = |member: &Member| (closing.window, member.joined.0, member.joined.1);

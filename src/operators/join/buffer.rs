@@ -1,40 +1,33 @@
 //! The stored rows of both sides of an interval join, and how a row finds its partners.
 //!
 //! Each side's rows lie in arrival order, and are forgotten from the old end once none of the
-//! oldest is visible. They are chained, newest first, from buckets chosen by key *and* by segment
-//! of time, each at least a join interval long. So a row's partners are in two chains at most, and
-//! a hot key's chain does not grow with the grace period.
+//! oldest is visible. They are chained, newest first, from [`Buckets`].
 //!
-//! A key's consecutive segments have consecutive buckets, and a bucket holds both sides' heads, so
-//! that storing a row and probing for its partners usually share one cache miss.
-//!
-//! Beside each head and link are the [`Tags`] of the keys behind it, which spare most rows of other
-//! keys a visit.
+//! Beside each head and link are the [tags](super::tags) of the keys behind it, which spare most
+//! rows of other keys a visit.
 //!
 //! Chains are never unlinked: a head or link that points before the oldest row just ends the chain.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
-use foldhash::fast::RandomState;
 use itertools::izip;
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
+use super::buckets::{Buckets, Home, Seekers, Sought};
 use super::chains::{CODE, Chains, LINK, MOST_LAG, ORDINAL, Probe, TIME, UNLINKED};
-use super::tags::Tags;
 use super::{LEFT, RIGHT};
 use crate::error::Result;
 use crate::state::{Flags, KeyPart, NO_ROW, RowStore};
 use crate::time::extent;
 
 /// How far ahead the cache is asked for buckets: enough rows to outlast a miss.
-const ROWS_AHEAD: usize = 24;
+const ROWS_AHEAD: usize = 48;
 
 /// How many rows of a side are chained before they probe: few enough that their buckets are still
 /// in the cache.
@@ -52,13 +45,9 @@ pub(super) struct Buffers {
     pub sides: [Side; 2],
     /// Segments are `2^shift` milliseconds long.
     shift: u32,
-    /// By bucket, each side's newest row there, counted from 1 at the side's `base`.
+    /// Each side's rows are numbered from 1 at its `base`.
     #[serde(skip)]
-    heads: Vec<[u32; 2]>,
-    #[serde(skip)]
-    tags: Tags,
-    #[serde(skip)]
-    hasher: RandomState,
+    buckets: Buckets,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,34 +81,13 @@ pub(super) struct Incoming<'a> {
     pub columns: Vec<ArrayRef>,
 }
 
-/// Where keys and times lie among the heads.
-#[derive(Clone, Copy)]
-struct Table {
-    shift: u32,
-    mask: u32,
-    tags: Tags,
-}
-
-/// The bucket of a row's key and segment, and the key's tag.
-#[derive(Clone, Copy)]
-struct Home {
-    bucket: u32,
-    tag: u32,
-}
-
 impl Buffers {
     pub fn new(span_ms: i64, columns: [usize; 2], waits: [bool; 2]) -> Self {
         let side = |side: usize| {
             Side::new(RowStore::new(ORDINAL + usize::from(waits[side]), columns[side]))
         };
         let shift = (span_ms as u64 + 1).next_power_of_two().ilog2();
-        Self {
-            sides: [LEFT, RIGHT].map(side),
-            shift,
-            heads: Vec::new(),
-            tags: Tags::default(),
-            hasher: RandomState::default(),
-        }
+        Self { sides: [LEFT, RIGHT].map(side), shift, buckets: Buckets::default() }
     }
 
     /// Stores the step's rows, and lists for each side the chains that its rows must walk. As links
@@ -129,11 +97,7 @@ impl Buffers {
         for (other, rows) in self.sides.iter_mut().rev().zip(incoming) {
             other.floor = other.first_reaching(extent(rows.earliest).0);
         }
-        let (table, hasher) = (self.table(), &self.hasher);
-        let homes: [Vec<Home>; 2] = incoming.each_ref().map(|rows| {
-            let rows = rows.codes.iter().zip(rows.times);
-            rows.map(move |(code, &time)| table.home(hasher.hash_one(code), time)).collect()
-        });
+        let homes = incoming.each_ref().map(|rows| self.buckets.homes(rows.codes, rows.times));
         let mut links = homes.each_ref().map(|homes| vec![UNLINKED; homes.len()]);
         let mut probes = homes.each_ref().map(|homes| Vec::with_capacity(homes.len()));
         for block in blocks(incoming.each_ref().map(|rows| rows.ordinals)) {
@@ -145,9 +109,9 @@ impl Buffers {
                 }
             }
             for side in [LEFT, RIGHT] {
-                let probe = [Self::probe::<RIGHT>, Self::probe::<LEFT>][side];
                 for rows in keyed[side].iter().cloned() {
-                    probe(self, &incoming[side], &homes[side], rows, &mut probes[side]);
+                    let seekers = incoming[side].seekers(&homes[side], rows);
+                    self.buckets.probe(&seekers, self.sought(1 - side), &mut probes[side]);
                 }
             }
         }
@@ -166,7 +130,7 @@ impl Buffers {
         rows: Range<usize>,
         links: &mut [u64],
     ) {
-        let (own, heads, tags) = (&mut self.sides[SIDE], &mut self.heads[..], self.tags);
+        let (own, tags, buckets) = (&mut self.sides[SIDE], self.buckets.tags, &mut self.buckets);
         let ids = own.rows.ids();
         let (mut number, oldest) =
             (own.head_of(ids.end) + rows.start as u32, own.head_of(ids.start));
@@ -175,55 +139,21 @@ impl Buffers {
         for (home, &time, link) in
             izip!(&homes[rows.clone()], &times[rows.clone()], &mut links[rows])
         {
-            if let Some(later) = later.next() {
-                prefetch_index(&*heads, later.bucket.saturating_sub(1) as usize);
-                prefetch_index(&*heads, later.bucket as usize);
-            }
-            let head = &mut heads[home.bucket as usize][SIDE];
+            later.next().inspect(|&&later| buckets.expect(later));
+            let head = buckets.head(*home, SIDE);
             latest = latest.max(time);
             let lag = ((latest - time) as u64).min(MOST_LAG);
             *link = u64::from(tags.link(number, *head)) | lag << 32;
             let behind = select_unpredictable(tags.number(*head) >= oldest, *head, 0);
-            *head = tags.push(number, home.tag, behind);
+            *head = tags.push(number, home.tag(), behind);
             number += 1;
         }
         own.latest = latest;
     }
 
-    /// Lists the chains of the `OTHER` side that may hold partners of `rows`.
-    #[inline(never)]
-    fn probe<const OTHER: usize>(
-        &self,
-        incoming: &Incoming,
-        homes: &[Home],
-        rows: Range<usize>,
-        probes: &mut Vec<Probe>,
-    ) {
-        let (Table { shift, mask, tags }, other) = (self.table(), &self.sides[OTHER]);
-        let (heads, floor) = (&self.heads[..=mask as usize], other.head_of(other.floor));
-        let (latest, reach, segment_end) = (other.latest, incoming.reach, !(-1_i64 << shift));
-        let (mut found, mut count) = ([Probe::default(); 2 * BLOCK_ROWS], 0);
-        let times = incoming.times[rows.clone()].iter().zip(&incoming.earliest[rows.clone()]);
-        for (row, &Home { bucket, tag }, (&time, &earliest)) in
-            izip!(rows.clone(), &homes[rows], times)
-        {
-            // Counted from the start of the row's segment, which is longer than any reach.
-            let offset = time & segment_end;
-            let (first, last) = (earliest - (time - offset), offset + reach.min(latest - time));
-            let steps =
-                [-i32::from(first < 0), i32::from(last > segment_end) - i32::from(last < 0)];
-            for (later, is_new) in [(0, true), (1, steps[0] < steps[1])] {
-                let head = heads[(bucket.wrapping_add_signed(steps[later]) & mask) as usize][OTHER];
-                let (chain, number) = ((2 * row + later) as u32, tags.number(head));
-                found[count % (2 * BLOCK_ROWS)] = Probe { chain, number, tag };
-                count += usize::from(is_new & (number >= floor) & (head & tag == tag));
-            }
-        }
-        probes.extend_from_slice(&found[..count]);
-    }
-
-    fn table(&self) -> Table {
-        Table { shift: self.shift, mask: self.heads.len() as u32 - 1, tags: self.tags }
+    fn sought(&self, side: usize) -> Sought {
+        let own = &self.sides[side];
+        Sought { side, floor: own.head_of(own.floor), latest: own.latest }
     }
 
     /// Keeps at least a bucket for each row of the larger side.
@@ -231,51 +161,50 @@ impl Buffers {
         let rows = [LEFT, RIGHT].map(|side| self.sides[side].rows.len() + adding[side]);
         let needed = rows[LEFT].max(rows[RIGHT]).max(16);
         let from_base = |side: &Side| side.rows.ids().start - side.base + needed as u64;
-        let worn = self.sides.iter().any(|side| from_base(side) >= self.tags.numbers());
-        if needed < self.heads.len() && !worn {
+        let worn = self.sides.iter().any(|side| from_base(side) >= self.buckets.tags.numbers());
+        if needed < self.buckets.len() && !worn {
             return;
         }
         let is_filling = self.sides.iter().all(|side| side.rows.ids().start == 0);
         let spare = if is_filling && needed > MANY_ROWS { needed } else { needed / 4 };
-        self.heads = Vec::new();
-        self.heads = vec![[0; 2]; (needed + spare + 1).next_power_of_two()];
-        self.tags = Tags::beside(self.heads.len());
+        self.buckets = Buckets::default();
+        self.buckets = Buckets::new((needed + spare + 1).next_power_of_two(), self.shift);
         [LEFT, RIGHT].into_iter().for_each(|side| self.relink(side));
     }
 
     /// Chains a side's rows anew, from empty heads.
     fn relink(&mut self, side: usize) {
-        let (table, tags, own) = (self.table(), self.tags, &mut self.sides[side]);
-        let (ids, mut homes) = (own.rows.ids(), Vec::with_capacity(BLOCK_ROWS));
-        own.base = ids.start;
-        for first in ids.clone().step_by(BLOCK_ROWS) {
-            for id in first..ids.end.min(first + BLOCK_ROWS as u64) {
-                let &[code, time, link] = own.rows.header(id);
-                let home = table.home(self.hasher.hash_one(code), time as i64);
-                let bucket = home.bucket as usize;
-                prefetch_index(&self.heads, bucket);
-                homes.extend((link & UNLINKED == 0).then_some((id, bucket, home.tag)));
-            }
-            for (id, bucket, tag) in homes.drain(..) {
-                let (number, head) = (own.head_of(id), &mut self.heads[bucket][side]);
-                let link = &mut own.rows.row_mut(id)[LINK];
-                *link = *link >> 32 << 32 | u64::from(tags.link(number, *head));
-                *head = tags.push(number, tag, *head);
+        let (tags, buckets, own) = (self.buckets.tags, &mut self.buckets, &mut self.sides[side]);
+        own.base = own.rows.ids().start;
+        let ((stretches, stride), mut number) = (own.rows.stretches_mut(), 0);
+        for words in stretches {
+            let rows = words.chunks_exact(stride);
+            let (codes, times): (Vec<_>, Vec<_>) =
+                rows.map(|row| (row[CODE], row[TIME] as i64)).unzip();
+            let homes = buckets.homes(&codes, &times);
+            homes.iter().take(ROWS_AHEAD).for_each(|&home| buckets.expect(home));
+            let mut later = homes.iter().skip(ROWS_AHEAD);
+            for (row, &home) in words.chunks_exact_mut(stride).zip(&homes) {
+                later.next().inspect(|&&later| buckets.expect(later));
+                number += 1;
+                if row[LINK] & UNLINKED == 0 {
+                    let head = buckets.head(home, side);
+                    row[LINK] = row[LINK] >> 32 << 32 | u64::from(tags.link(number, *head));
+                    *head = tags.push(number, home.tag(), *head);
+                }
             }
         }
     }
 
     pub fn chains(&self, side: usize) -> Chains<'_> {
-        let side = &self.sides[side];
-        let (origin, floor) = (side.base.wrapping_sub(1), side.head_of(side.floor));
-        Chains { rows: &side.rows, origin, floor, tags: self.tags }
+        let (Side { rows, base, .. }, tags) = (&self.sides[side], self.buckets.tags);
+        Chains { rows, origin: base.wrapping_sub(1), floor: self.sought(side).floor, tags }
     }
 
     /// The rows of some keys, in their order. They are chained anew when the part is next used.
     pub fn part(&mut self, keys: &mut KeyPart, types: [&[DataType]; 2]) -> Result<Self> {
         let [left, right] = [LEFT, RIGHT].map(|side| self.sides[side].part(keys, types[side]));
-        let (sides, hasher) = ([left?, right?], RandomState::default());
-        Ok(Self { sides, shift: self.shift, heads: Vec::new(), tags: Tags::default(), hasher })
+        Ok(Self { sides: [left?, right?], shift: self.shift, buckets: Buckets::default() })
     }
 
     pub fn codes(&self) -> impl Iterator<Item = u64> {
@@ -284,7 +213,7 @@ impl Buffers {
     }
 
     pub fn bytes(&self) -> usize {
-        self.heads.len() * 8 + self.sides.iter().map(|side| side.rows.bytes()).sum::<usize>()
+        self.buckets.bytes() + self.sides.iter().map(|side| side.rows.bytes()).sum::<usize>()
     }
 }
 
@@ -302,19 +231,21 @@ fn blocks(ordinals: [&[u64]; 2]) -> impl Iterator<Item = [Range<usize>; 2]> {
 }
 
 impl Incoming<'_> {
+    fn seekers<'a>(&'a self, homes: &'a [Home], rows: Range<usize>) -> Seekers<'a> {
+        Seekers {
+            first_row: rows.start,
+            homes: &homes[rows.clone()],
+            times: &self.times[rows.clone()],
+            earliest: &self.earliest[rows],
+            reach: self.reach,
+        }
+    }
+
     /// The runs among `rows` that have a key.
     fn keyed(&self, rows: Range<usize>) -> Vec<Range<usize>> {
         let Some(keys) = &self.null_keys else { return vec![rows] };
         let shift = |(start, end)| rows.start + start..rows.start + end;
         keys.slice(rows.start, rows.len()).valid_slices().map(shift).collect()
-    }
-}
-
-impl Table {
-    #[inline]
-    fn home(self, hash: u64, time: i64) -> Home {
-        let bucket = (hash as u32).wrapping_add((time >> self.shift) as u32) & self.mask;
-        Home { bucket, tag: self.tags.of(hash) }
     }
 }
 
@@ -364,8 +295,8 @@ impl Side {
 
     fn part(&mut self, keys: &mut KeyPart, types: &[DataType]) -> Result<Self> {
         let is_own = |&id: &u64| {
-            let &[code, _, link] = self.rows.header(id);
-            link & UNLINKED == 0 && keys.adopt(code).is_some()
+            let row = self.rows.row(id);
+            row[LINK] & UNLINKED == 0 && keys.adopt(row[CODE]).is_some()
         };
         let ids: Vec<u64> = self.rows.ids().filter(is_own).collect();
         let mut part = Self::new(self.rows.part(ids.iter().copied(), keys, types)?);

@@ -65,16 +65,15 @@ impl Probe {
 }
 
 impl<'a> Chains<'a> {
-    /// Of the row that `probe` visits.
     #[inline]
-    pub fn id(self, probe: Probe) -> u64 {
-        self.origin.wrapping_add(probe.number.into())
+    pub fn id(self, number: u32) -> u64 {
+        self.origin.wrapping_add(number.into())
     }
 
     /// The header of the row that `probe` visits. The cache starts to fetch it, and the next word.
     #[inline]
     pub fn fetch(self, probe: Probe) -> &'a Header {
-        let row = self.rows.row(self.id(probe));
+        let row = self.rows.row(self.id(probe.number));
         prefetch_index(row, CODE);
         prefetch_index(row, row.len().min(ORDINAL + 1) - 1);
         row.first_chunk().expect("a row starts with its header")

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, Int64Array};
+use arrow::array::{BooleanArray, BooleanBufferBuilder, Int64Array};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::SchemaRef;
 
@@ -11,6 +11,7 @@ use super::interval_shard::IntervalShard;
 use super::{Join, JoinKind, LEFT, RIGHT};
 use crate::dataflow::{Core, Ledger, Operator, Reason, Runtime};
 use crate::error::Result;
+use crate::kernels::{mapped, rows_where};
 use crate::operators::keyed::{self, Arrivals, Context, Keyed, Shard, null_keys};
 use crate::time::{Millis, Watermark, extent, running_max};
 
@@ -77,13 +78,14 @@ impl IntervalJoin {
     /// by that. The `other` side is looked into only for a row that it may have left behind.
     fn earliest_partners(&self, side: usize, arrivals: &Arrivals, other: &Stored) -> Int64Array {
         let (rows, reach) = (&arrivals.inputs[side], self.reach(1 - side));
-        let mut earliest: Vec<i64> = rows.times.iter().map(|&time| (time - reach).max(0)).collect();
+        let mut earliest = mapped(&rows.times, |time| (time - reach).max(0));
         let horizon = self.visible_from(other.latest);
         let no_key = null_keys(rows, &self.join.sides[side].keys);
         let mut others = arrivals.inputs[1 - side].positions.iter().zip(&other.times).peekable();
         let mut latest = other.latest_before;
-        for (row, wanted) in earliest.iter_mut().enumerate().filter(|(_, it)| **it < horizon) {
-            let (time, ordinal) = (rows.times[row], rows.positions[row]);
+        for row in rows_where(&earliest, |wanted| wanted < horizon) {
+            let (time, ordinal, wanted) =
+                (rows.times[row], rows.positions[row], &mut earliest[row]);
             while let Some((_, &stored)) = others.next_if(|&(&other, _)| other < ordinal) {
                 latest = latest.max(stored);
             }
@@ -123,10 +125,14 @@ impl IntervalJoin {
         // In ksqlDB the grace period has no part in this test (KStreamKStreamJoin).
         let grace_ms = if self.padding == Padding::AfterGrace { self.grace_ms } else { 0 };
         let wait = self.reach(side).saturating_add(grace_ms);
-        let passed = BooleanBuffer::collect_bool(rows.len(), |row| {
+        let mut passed = BooleanBufferBuilder::new(rows.len());
+        passed.advance(rows.len());
+        let latest = stream_time.last().copied().unwrap_or(-1);
+        for row in rows_where(&rows.times, |time| time < latest.saturating_sub(wait)) {
             let now = stream_time[(rows.positions[row] - arrivals.first) as usize];
-            rows.times[row] < now - wait
-        });
+            passed.set_bit(row, rows.times[row] < now - wait);
+        }
+        let passed = passed.finish();
         match null_keys(rows, &self.join.sides[side].keys) {
             Some(nulls) => (&passed | &!nulls.inner()).into(),
             None => passed.into(),

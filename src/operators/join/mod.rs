@@ -2,6 +2,7 @@
 //!
 //! Each join finds pairs of row ids in arrival order, and then gathers their columns at once.
 
+mod buckets;
 mod buffer;
 mod chains;
 mod foreign_key;
@@ -32,6 +33,7 @@ use super::{columns_at, schema_of};
 use crate::dataflow::{Batch, Ledger};
 use crate::error::Result;
 use crate::expression::Expression;
+use crate::kernels::{entry_or, mapped};
 use crate::state::NO_ROW;
 
 const LEFT: usize = 0;
@@ -89,9 +91,9 @@ impl Pairs {
 
     /// Keeps `rows`, in that order.
     fn take(&mut self, rows: &[u32]) {
-        fn pick<T: Copy>(values: &mut Vec<T>, rows: &[u32]) {
+        fn pick<T: Copy + Default>(values: &mut Vec<T>, rows: &[u32]) {
             let all = &values[..];
-            *values = rows.iter().map(|&row| all[row as usize]).collect();
+            *values = mapped(rows, |row| entry_or(all, row as usize, T::default()));
         }
         self.ids.iter_mut().for_each(|ids| pick(ids, rows));
         pick(&mut self.times, rows);

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::buffer::{Buffers, Side};
 use super::{IntervalJoin, LEFT, Pairs, RIGHT, by_side};
 use crate::dataflow::{Batch, END_OF_INPUT};
+use crate::kernels::mapped;
 use crate::operators::keyed::{Rank, Ranked};
 use crate::state::{Deadlines, NO_ROW};
 use crate::time::Clock;
@@ -80,7 +81,8 @@ impl Pending {
                 for id in rows.unmatched.raised(ids) {
                     let (time, is_left) = (rows.time(id), side == LEFT);
                     if time <= limit {
-                        due.push(Candidate { trigger: 0, at_once: false, time, is_left, id });
+                        let trigger = END_OF_INPUT;
+                        due.push(Candidate { trigger, at_once: false, time, is_left, id });
                     } else {
                         earliest = earliest.min(time).min(Deadlines::NEVER - 1);
                     }
@@ -89,12 +91,11 @@ impl Pending {
             });
             due[first..]
                 .sort_unstable_by_key(|it| u128::from(it.time as u64) << 64 | u128::from(it.id));
-            let mut trigger = 0;
-            for candidate in &mut due[first..] {
-                let reached =
-                    clock.and_then(|clock| clock.reaches_from(trigger, candidate.time + wait + 1));
-                trigger = reached.unwrap_or(END_OF_INPUT);
-                candidate.trigger = trigger;
+            if let Some(clock) = clock {
+                let ends = mapped(&due[first..], |candidate| candidate.time + wait + 1);
+                for (candidate, trigger) in due[first..].iter_mut().zip(clock.reaches_each(&ends)) {
+                    candidate.trigger = trigger.unwrap_or(END_OF_INPUT);
+                }
             }
         }
         // A sweep also meets the step's rows that pad at once, and those may be old enough.

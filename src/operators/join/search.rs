@@ -4,7 +4,7 @@
 //! Many chains are walked at once, one link each in turn, so that their cache misses overlap and no
 //! branch waits for one.
 
-use std::ops::Range;
+use std::hint::select_unpredictable;
 
 use arrow::buffer::ScalarBuffer;
 
@@ -12,12 +12,14 @@ use super::buffer::Buffers;
 use super::chains::{Chains, Header, Probe};
 use super::{LEFT, Pairs, RIGHT};
 use crate::dataflow::Batch;
+use crate::kernels::rows_where;
+use crate::operators::keyed::Turn;
 
 /// The most chains of a side that are walked at once.
 const MOST_CHAINS: usize = 512;
 
 /// Fewer chains are walked at once where they would visit more rows than this together.
-const MOST_VISITS: usize = 1 << 15;
+const MOST_VISITS: usize = 1 << 14;
 
 /// How many visits ahead the cache is asked for rows: enough to outlast a miss.
 const VISITS_AHEAD: usize = 32;
@@ -44,11 +46,11 @@ pub(super) struct Search {
     /// Room for a walk's visits, for its finds, and for the matches among those.
     queue: Vec<Probe>,
     finds: Vec<Find>,
-    met: Vec<Match>,
-    /// The latest walk's matches, as indices into `met`. Their turns count from `first_ordinal`.
-    order: Vec<u32>,
+    met: Vec<(Match, Place)>,
+    /// The places in `met` count from this.
     first_ordinal: u64,
-    /// How many of `order` have been given.
+    /// The latest walk's matches in order, and how many of them have been given.
+    ready: Vec<Match>,
     given: usize,
 }
 
@@ -61,12 +63,13 @@ struct Find {
 
 #[derive(Clone, Copy, Default)]
 struct Match {
-    ids: [u64; 2],
-    time: i64,
+    arriving: Turn,
+    partner_number: u32,
     partner_time: i64,
-    /// Twice the arriving row's place in the walk, plus the chain's segment.
-    turn: u32,
 }
+
+/// Twice the arriving row's place in the walk, plus the chain's segment.
+type Place = u32;
 
 impl Arrived {
     /// Takes each probe in `queue` one link along its chain, and drops those that reach its end.
@@ -106,7 +109,7 @@ impl Search {
     pub fn is_done(&self) -> bool {
         self.unwalked(LEFT).is_empty()
             && self.unwalked(RIGHT).is_empty()
-            && self.given == self.order.len()
+            && self.given == self.ready.len()
     }
 
     /// The next `most` matches, or all that are left.
@@ -114,24 +117,33 @@ impl Search {
         let chains = self.unwalked(LEFT).len() + self.unwalked(RIGHT).len();
         let mut pairs = Pairs::with_capacity(most.min(2 * chains));
         while pairs.len() < most && !self.is_done() {
-            if self.given == self.order.len() {
+            if self.given == self.ready.len() {
                 self.find_more(buffers);
             }
-            let end = self.order.len().min(self.given + most - pairs.len());
-            self.give(self.given..end, &mut pairs);
+            let end = self.ready.len().min(self.given + most - pairs.len());
+            self.give(&self.ready[self.given..end], buffers, &mut pairs);
             self.given = end;
         }
         pairs
     }
 
     #[inline(never)]
-    fn give(&self, order: Range<usize>, pairs: &mut Pairs) {
-        let (met, first) = (&self.met[..], self.first_ordinal);
-        let matches = self.order[order].iter().map(move |&index| &met[index as usize]);
-        pairs.ids[LEFT].extend(matches.clone().map(|found| found.ids[LEFT]));
-        pairs.ids[RIGHT].extend(matches.clone().map(|found| found.ids[RIGHT]));
-        pairs.times.extend(matches.clone().map(|found| found.time));
-        pairs.ordinals.extend(matches.map(move |found| first + u64::from(found.turn / 2)));
+    fn give(&self, matches: &[Match], buffers: &Buffers, pairs: &mut Pairs) {
+        let sides = [LEFT, RIGHT].map(|side| &self.arrived[side]);
+        for (side, ids) in pairs.ids.iter_mut().enumerate() {
+            let (first_id, stored) = (sides[side].first_id, buffers.chains(side));
+            ids.extend(matches.iter().map(move |&Match { arriving, partner_number, .. }| {
+                let ids = (first_id + arriving.row() as u64, stored.id(partner_number));
+                select_unpredictable(arriving.side() == side, ids.0, ids.1)
+            }));
+        }
+        let times = sides.map(|side| &side.rows.times[..]);
+        pairs.times.extend(matches.iter().map(move |&Match { arriving, partner_time, .. }| {
+            times[arriving.side()][arriving.row()].max(partner_time)
+        }));
+        let ordinals = sides.map(|side| &side.rows.positions[..]);
+        let arriving = matches.iter().map(|found| found.arriving);
+        pairs.ordinals.extend(arriving.map(move |it| ordinals[it.side()][it.row()]));
     }
 
     /// Walks the chains of the next rows to arrive.
@@ -157,7 +169,9 @@ impl Search {
             };
             self.narrowing = self.narrowing.saturating_sub((count < MOST_VISITS / 8).into());
             self.walked = [LEFT, RIGHT].map(|side| self.walked[side] + taken[side]);
-            return self.arrange(count);
+            arrange(&self.met[..count], &mut self.ready);
+            self.given = 0;
+            return;
         }
     }
 
@@ -184,7 +198,7 @@ impl Search {
             finds.resize(finds.len().max(found + queue.len()), Find::default());
             found += arrived[side].advance(queue, stored, &mut finds[found..]);
         }
-        met.resize(met.len().max(count + found), Match::default());
+        met.resize(met.len().max(count + found), Default::default());
         let confirm = [Self::confirm::<LEFT>, Self::confirm::<RIGHT>][side];
         Some(count + confirm(self, stored, found, count))
     }
@@ -196,52 +210,58 @@ impl Search {
         let (own, other) = (&self.arrived[SIDE], &self.arrived[1 - SIDE]);
         let (times, ordinals) = (&own.rows.times[..], &own.rows.positions[..own.rows.times.len()]);
         let others = if other.rows.is_empty() { &[0] } else { &other.rows.positions[..] };
-        let (first_id, other_first, reach) = (own.first_id, other.first_id, own.reach);
+        let (other_first, reach) = (other.first_id, own.reach);
         let (met, first, mut count) = (&mut self.met[start..], self.first_ordinal, 0);
         for &Find { probe, time: partner_time } in &self.finds[..found] {
-            let (row, id) = (probe.row(), stored.id(probe));
+            let (row, id) = (probe.row(), stored.id(probe.number));
             let (time, ordinal) = (times[row], ordinals[row]);
-            let (mut ids, turn) = ([id; 2], 2 * (ordinal - first) as u32 + probe.segment());
-            ids[SIDE] = first_id + row as u64;
-            met[count] = Match { ids, time: time.max(partner_time), partner_time, turn };
+            let found = Match {
+                arriving: Turn::new(SIDE, row),
+                partner_number: probe.number,
+                partner_time,
+            };
+            met[count] = (found, 2 * (ordinal - first) as u32 + probe.segment());
             let arrival = others[id.saturating_sub(other_first) as usize];
             let came_first = (id < other_first) | (arrival < ordinal);
             count += usize::from(came_first & (partner_time - time <= reach));
         }
         count
     }
+}
 
-    /// Puts the first `count` of `met` in order. Each chain met its newest row first.
-    #[inline(never)]
-    fn arrange(&mut self, count: usize) {
-        let met = &self.met[..count];
-        let turns = met.iter().map(|found| found.turn).max().map_or(0, |last| last as usize + 1);
-        let mut ends = vec![0_u32; turns];
-        met.iter().for_each(|found| ends[found.turn as usize] += 1);
-        let mut total = 0;
-        for end in &mut ends {
-            total += *end;
-            *end = total;
-        }
-        self.order.resize(count, 0);
-        let order = &mut self.order[..];
-        for (index, found) in met.iter().enumerate() {
-            let end = &mut ends[found.turn as usize];
-            *end -= 1;
-            order[*end as usize] = index as u32;
-        }
-        // Partners that arrived out of time order are few.
-        let mut at = 1;
-        while at < count {
-            let (earlier, found) = (&met[order[at - 1] as usize], &met[order[at] as usize]);
-            if (earlier.turn / 2 == found.turn / 2) & (earlier.partner_time > found.partner_time) {
-                let is_own = |&&other: &&u32| met[other as usize].turn / 2 == found.turn / 2;
-                let start = at - order[..at].iter().rev().take_while(is_own).count();
-                at += order[at..].iter().take_while(is_own).count();
-                order[start..at].sort_by_key(|&index| met[index as usize].partner_time);
-            }
-            at += 1;
-        }
-        self.given = 0;
+/// Puts the matches in order, by counting. Each chain met its newest row first.
+#[inline(never)]
+fn arrange(met: &[(Match, Place)], ready: &mut Vec<Match>) {
+    let places = met.iter().map(|&(_, place)| place).max().map_or(0, |last| last as usize + 1);
+    let mut ends = vec![0_u32; places];
+    met.iter().for_each(|&(_, place)| ends[place as usize] += 1);
+    let mut total = 0;
+    for end in &mut ends {
+        total += *end;
+        *end = total;
     }
+    ready.resize(met.len(), Match::default());
+    let (ready, mut sorted) = (&mut ready[..], 0);
+    for &(found, place) in met {
+        let end = &mut ends[place as usize];
+        *end -= 1;
+        ready[*end as usize] = found;
+    }
+    // Partners that arrived out of time order are few.
+    for at in rows_where(&falls(ready), |falls| falls) {
+        if at >= sorted {
+            let is_own = |found: &&Match| found.arriving == ready[at].arriving;
+            let start = at - ready[..at].iter().rev().take_while(is_own).count();
+            sorted = at + ready[at..].iter().take_while(is_own).count();
+            ready[start..sorted].sort_by_key(|found| found.partner_time);
+        }
+    }
+}
+
+/// Whether each match's partner is later than that of the same row's next match.
+fn falls(matches: &[Match]) -> Vec<bool> {
+    let falls = |[found, next]: &[Match; 2]| {
+        (found.arriving == next.arriving) & (found.partner_time > next.partner_time)
+    };
+    matches.array_windows().map(falls).collect()
 }

@@ -25,9 +25,9 @@ impl Tags {
 
     /// The tag of a key. With no spare bit it is 0, which every chain has.
     #[inline]
-    pub fn of(self, hash: u64) -> u32 {
-        let pick = ((hash >> 56) as u32 * self.count) >> 8;
-        self.mask & (1 << (31 - pick))
+    pub fn of(self, hash: u8) -> u32 {
+        let pick = (u32::from(hash) * self.count) >> 8;
+        self.mask & (1 << 31 >> pick)
     }
 
     #[inline]

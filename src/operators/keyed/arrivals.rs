@@ -19,7 +19,7 @@ pub(in crate::operators) struct Arrivals<'a> {
 }
 
 /// A row of one of two inputs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(in crate::operators) struct Turn(u32);
 
 impl Turn {

@@ -8,7 +8,7 @@ use itertools::izip;
 
 use crate::dataflow::Batch;
 use crate::error::Result;
-use crate::time::least_and_greatest;
+use crate::kernels::least_and_greatest;
 
 /// Orders the rows that one input row releases from many keys, such as a closing window's.
 pub(in crate::operators) type Rank = (i64, i64, u64);

@@ -31,8 +31,9 @@ pub(super) use self::core::start;
 pub(super) use arrivals::{Arrivals, Turn, merge_order, null_keys};
 pub(super) use merge::{Rank, Ranked};
 
-use crate::dataflow::{AtEnd, Batch, Ledger};
+use crate::dataflow::{AtEnd, Batch, END_OF_INPUT, Ledger};
 use crate::error::Result;
+use crate::kernels::{entry_or, mapped};
 use crate::time::{Clock, Watermark};
 
 pub(super) trait Keyed: Send + Sync + 'static {
@@ -86,9 +87,9 @@ pub(super) struct Stamped {
 
 impl Stamped {
     /// The position in the run of the row with this ordinal.
+    #[inline]
     pub fn position(&self, ordinal: u64) -> u64 {
-        let row = ordinal.wrapping_sub(self.clock.first) as usize;
-        self.positions.get(row).copied().unwrap_or(crate::dataflow::END_OF_INPUT)
+        entry_or(&self.positions, ordinal.wrapping_sub(self.clock.first) as usize, END_OF_INPUT)
     }
 
     fn positions_of(&self, ordinals: &ScalarBuffer<u64>) -> ScalarBuffer<u64> {
@@ -96,7 +97,7 @@ impl Stamped {
         if ordinals.ptr_eq(&self.positions) && ordinals.first() == Some(&self.clock.first) {
             return ordinals.clone();
         }
-        ordinals.iter().map(|&ordinal| self.position(ordinal)).collect()
+        mapped(ordinals, |ordinal| self.position(ordinal)).into()
     }
 }
 

@@ -12,8 +12,8 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::{self, Chunk, Values};
 use super::packing::MINIBLOCK as BLOCK;
+use crate::kernels::{least_and_greatest, map_into, mapped, only, rows_where};
 use crate::state::{Directory, LOOKUPS, Place};
-use crate::time::least_and_greatest;
 
 /// Enough to tell 25,000 distinct values, the most that a dictionary suits, from 100,000.
 const SAMPLE_BLOCKS: usize = 64;
@@ -61,23 +61,22 @@ where
         if i32::try_from(i64::abs_diff(greatest, base)).is_err() {
             return Ok(None);
         }
-        let mut offsets = Vec::with_capacity(present.iter().map(|values| values.len()).sum());
-        for values in &present {
-            offsets.extend(values.iter().map(|&value| (value.into() - base) as u32));
-        }
+        let mut offsets = vec![0; present.iter().map(|values| values.len()).sum()];
+        present.iter().fold(0, |start, values| {
+            map_into(values, &mut offsets[start..], |value| (value.into() - base) as u32);
+            start + values.len()
+        });
         Values::Offsets { base, offsets }
     };
     chunk::write(leaf, pieces, values, bounds).map(Some)
 }
 
 /// Numbers the values in order of first appearance.
-fn keyed<T: ArrowNativeType + Into<i64>>(pieces: &[Cow<[T]>]) -> Values {
+fn keyed<T: ArrowNativeType + Eq + Into<i64>>(pieces: &[Cow<[T]>]) -> Values {
     let (mut known, mut dictionary) = (Directory::<u32>::default(), Vec::new());
     let mut keys = Vec::with_capacity(pieces.iter().map(|values| values.len()).sum());
-    let mut codes = Vec::with_capacity(LOOKUPS);
     for values in pieces.iter().flat_map(|values| values.chunks(LOOKUPS)) {
-        codes.clear();
-        codes.extend(values.iter().map(|&value| value.into().cast_unsigned()));
+        let code = |value: T| value.into().cast_unsigned();
         let mut number = |known: &mut Directory<u32>, code: u64| {
             let next = known.len() as u32;
             let place = known.settle(Place::NOWHERE, code, || {
@@ -87,12 +86,12 @@ fn keyed<T: ArrowNativeType + Into<i64>>(pieces: &[Cow<[T]>]) -> Values {
             known[place]
         };
         let start = keys.len();
-        keys.resize(start + codes.len(), number(&mut known, codes[0]));
-        if codes.iter().fold(0, |differences, code| differences | (code ^ codes[0])) != 0 {
-            Directory::find_all(|_| &known, &codes, |_, key| key, &mut keys[start..]);
-            let rows = keys[start..].iter_mut().zip(&codes);
-            for (key, &code) in rows.filter(|(key, _)| **key == u32::MAX) {
-                *key = number(&mut known, code);
+        keys.resize(start + values.len(), number(&mut known, code(values[0])));
+        if only(values).is_none() {
+            let (codes, keys) = (mapped(values, code), &mut keys[start..]);
+            Directory::find_all(|_| &known, &codes, |_, key| key, keys);
+            for row in rows_where(keys, |key| key == u32::MAX) {
+                keys[row] = number(&mut known, codes[row]);
             }
         }
     }

@@ -2,6 +2,7 @@
 //! crate packs one value at a time, which takes several times as long.
 
 use bitpacking::{BitPacker, BitPacker1x};
+use multiversion::multiversion;
 
 /// How many values are packed at one width.
 pub(super) const MINIBLOCK: usize = BitPacker1x::BLOCK_LEN;
@@ -13,6 +14,7 @@ const BLOCK: usize = 4 * MINIBLOCK;
 const LONGEST_RUN: usize = 15;
 
 /// DELTA_BINARY_PACKED, for values that are less than 2³¹ apart, given as offsets from `base`.
+#[multiversion(targets = "simd")]
 pub(super) fn deltas(base: i64, offsets: &[u32], out: &mut Vec<u8>) {
     for number in [BLOCK, BLOCK / MINIBLOCK, offsets.len()] {
         varint(number as u64, out);
