@@ -5,6 +5,7 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
@@ -109,6 +110,11 @@ impl KeyPart<'_> {
 
 pub(crate) fn map_bytes<V>(map: &CodeMap<V>) -> usize {
     map.allocation_size()
+}
+
+/// A key of several columns as one, for which [`Keys::encode`] gives the same codes.
+pub(crate) fn pack_key(columns: &[ArrayRef]) -> Result<ArrayRef> {
+    Ok(Arc::new(to_bytes(columns)?))
 }
 
 /// A hash of each row's key that is the same in every process and release, since it decides which

@@ -18,7 +18,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, SchemaRef};
 use itertools::Itertools;
 
@@ -29,8 +29,9 @@ pub(crate) use window::WindowAggregate;
 use super::keyed::Arrivals;
 use super::{columns_at, schema_of};
 use crate::aggregate::AggregateCall;
-use crate::dataflow::{AtEnd, Reason};
+use crate::dataflow::{AtEnd, Batch, Reason};
 use crate::error::Result;
+use crate::state::{Keys, pack_key};
 use crate::time::Watermark;
 
 /// What to aggregate, by what.
@@ -73,6 +74,23 @@ impl Grouping {
         }
         schema_of(columns)
     }
+
+    /// Drops the rows that have no key, and appends a composite key packed into one column. That
+    /// takes about as long as finding its group, and needs no state, so the shard is spared it.
+    fn admit(&self, arrivals: &mut Arrivals) -> Result<()> {
+        arrivals.drop_null_keys(0, &self.keys)?;
+        if self.keys.len() > 1 {
+            let rows = &mut arrivals.inputs[0];
+            rows.columns.push(pack_key(&rows.select(&self.keys))?);
+        }
+        Ok(())
+    }
+
+    /// The codes of admitted rows' keys. It takes off the column that [`Self::admit`] added.
+    fn encode(&self, rows: &mut Batch, keys: &mut Keys) -> Result<ScalarBuffer<u64>> {
+        let packed = rows.columns.pop_if(|_| self.keys.len() > 1);
+        keys.encode(&packed.map_or_else(|| rows.select(&self.keys), |key| vec![key]), rows.len())
+    }
 }
 
 impl Emit {
@@ -92,7 +110,7 @@ impl StreamTime {
     ) -> Result<Vec<i64>> {
         let ticks = (self == Self::Ticks).then(|| take_ticks(arrivals)).transpose()?;
         arrivals.drop_tombstones(0)?;
-        arrivals.drop_null_keys(0, &grouping.keys)?;
+        grouping.admit(arrivals)?;
         let before = watermark.clone();
         let clock = watermark.stamp(&ticks.map_or_else(|| arrivals.times(), Into::into));
         let times = arrivals.inputs[0].times.clone();

@@ -59,9 +59,9 @@ struct Group {
 
 impl RunningShard {
     /// Each row's slot, and the ROWTIME of its group after it.
-    fn locate(&mut self, rows: &Batch) -> Result<(Vec<u32>, Vec<i64>)> {
+    fn locate(&mut self, rows: &mut Batch) -> Result<(Vec<u32>, Vec<i64>)> {
         let State { keys, by_code, slots, groups } = &mut self.state;
-        let codes = keys.encode(&rows.select(&self.operator.grouping.keys), rows.len())?;
+        let codes = self.operator.grouping.encode(rows, keys)?;
         let arrivals = izip!(by_code.places(&codes), &codes, &rows.times, &rows.positions);
         let locate = |(place, &code, &time, &arrived)| {
             let place = by_code.settle(place, code, || {
@@ -103,8 +103,8 @@ fn retract(slots: &[u32], rows: &Batch, changes: &[i32], emit: bool) -> (Vec<Act
 
 impl Shard for RunningShard {
     fn push(&mut self, mut inputs: Vec<Batch>, _: Arc<Stamped>) -> Result<()> {
-        let rows = inputs.remove(0);
-        let (slots, times) = self.locate(&rows)?;
+        let mut rows = inputs.remove(0);
+        let (slots, times) = self.locate(&mut rows)?;
         let emit = self.operator.emit == Emit::Changes;
         let mut changes = rows.with_columns(rows.select(&self.operator.grouping.keys));
         changes.times = times.into();
@@ -192,7 +192,7 @@ impl Keyed for RunningAggregate {
                 nulls.iter().zip(kinds).map(|(valid, &kind)| valid || kind == Change::New as i32);
             *rows = rows.filter(keep.collect())?;
         }
-        arrivals.drop_null_keys(0, &self.grouping.keys)?;
+        self.grouping.admit(arrivals)?;
         Ok(Vec::new())
     }
 

@@ -205,9 +205,8 @@ impl Shard for SessionShard {
         if keys.is_crowded(0) {
             keys.collect(sessions.codes());
         }
-        let rows = inputs.remove(0);
-        let key_columns = rows.select(&self.operator.grouping.keys);
-        let codes = keys.encode(&key_columns, rows.len())?;
+        let mut rows = inputs.remove(0);
+        let codes = self.operator.grouping.encode(&mut rows, keys)?;
         self.step = step;
         let deleted = BooleanBufferBuilder::new(0);
         let mut changes = Changes { sources: vec![], starts: vec![], ends: vec![], deleted };
@@ -218,6 +217,7 @@ impl Shard for SessionShard {
         self.groups.cover(&self.state.sessions.slots);
         let values = self.groups.perform(&actions, Some(&rows))?;
         if !changes.sources.is_empty() {
+            let key_columns = rows.select(&self.operator.grouping.keys);
             let mut batch = rows.with_columns(key_columns).take(changes.sources)?;
             batch.times = changes.ends.clone().into();
             batch.columns.extend(values.into_iter().chain(bounds(changes.starts, changes.ends)));

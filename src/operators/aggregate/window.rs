@@ -231,8 +231,8 @@ impl Shard for WindowShard {
         if keys.is_crowded(panes.slots.count()) {
             keys.collect(panes.codes().chain(slider.codes()));
         }
-        let rows = inputs.remove(0);
-        let codes = keys.encode(&rows.select(&self.operator.grouping.keys), rows.len())?;
+        let mut rows = inputs.remove(0);
+        let codes = self.operator.grouping.encode(&mut rows, keys)?;
         self.step = step;
         self.input = Some((rows, codes));
         Ok(())
