@@ -82,7 +82,8 @@ pub(crate) fn leading<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> usize 
 /// For each of `bounds`, how many of `values` are less. Neither list ever falls.
 #[multiversion(targets = "simd")]
 pub(crate) fn counts_below(values: &[i64], bounds: &[i64]) -> Vec<usize> {
-    let (mut counts, mut below) = (vec![0; bounds.len()], 0);
+    let mut counts = vec![0; bounds.len()];
+    let mut below = bounds.first().map_or(0, |first| values.partition_point(|value| value < first));
     for (count, &bound) in counts.iter_mut().zip(bounds) {
         while values.get(below + LANES - 1).is_some_and(|&value| value < bound) {
             below += LANES;

@@ -41,7 +41,7 @@ impl Place {
 }
 
 pub(crate) struct Directory<V> {
-    /// Each bucket's newest entry. Their number is a power of two.
+    /// Each bucket's first entry. Their number is a power of two.
     heads: Vec<Place>,
     bits: u32,
     entries: Vec<Entry<V>>,
@@ -154,13 +154,16 @@ impl<V: Value> Directory<V> {
         places
     }
 
-    /// `place`, unless an earlier lookup found the key nowhere: then its place now, adding it with
-    /// `value` if need be.
+    /// `place`, unless an earlier lookup found the key nowhere: then its place now.
     #[inline]
-    pub fn settle(&mut self, mut place: Place, code: u64, value: impl FnOnce() -> V) -> Place {
-        if place == Place::NOWHERE {
-            place = self.find(code);
-        }
+    pub fn refresh(&self, place: Place, code: u64) -> Place {
+        if place == Place::NOWHERE { self.find(code) } else { place }
+    }
+
+    /// [`Self::refresh`], adding the key with `value` if need be.
+    #[inline]
+    pub fn settle(&mut self, place: Place, code: u64, value: impl FnOnce() -> V) -> Place {
+        let place = self.refresh(place, code);
         if place == Place::NOWHERE { self.add(code, value()) } else { place }
     }
 

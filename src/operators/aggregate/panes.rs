@@ -62,7 +62,7 @@ impl Panes {
     pub fn open(&mut self, first: i64, last: i64, windows: &TimeWindows) -> u32 {
         *self.by_windows.entry((first, last)).or_insert_with(|| {
             let index = self.free.pop().unwrap_or_else(|| {
-                self.panes.push(Pane::default());
+                self.pane_bytes += self.panes.push_mut(Pane::default()).bytes();
                 self.panes.len() as u32 - 1
             });
             let pane = &mut self.panes[index as usize];
@@ -174,10 +174,8 @@ impl Panes {
     pub fn take(&mut self, window: i64) -> Option<(i64, Pane)> {
         let entry = self.by_windows.first_entry().filter(|entry| entry.key().0 == window)?;
         let ((_, last), index) = entry.remove_entry();
-        let pane = std::mem::take(&mut self.panes[index as usize]);
-        self.pane_bytes = self.pane_bytes.saturating_sub(pane.bytes());
         self.free.push(index);
-        Some((last, pane))
+        Some((last, self.replace(index, Pane::default())))
     }
 
     /// Has the pane that was last taken out serve again. The next window probably needs as much
@@ -187,9 +185,15 @@ impl Panes {
             pane.slots.clear();
             pane.arrived.clear();
             pane.small.fill(NO_SLOT);
-            self.pane_bytes += pane.bytes();
-            self.panes[index as usize] = pane;
+            self.replace(index, pane);
         }
+    }
+
+    fn replace(&mut self, index: u32, pane: Pane) -> Pane {
+        let held = &mut self.panes[index as usize];
+        // A restored pane's size need not be what was counted.
+        self.pane_bytes = (self.pane_bytes + pane.bytes()).saturating_sub(held.bytes());
+        std::mem::replace(held, pane)
     }
 
     /// The groups of some keys. It is whole once it has been given [`Self::number`].
@@ -256,5 +260,29 @@ fn reset(times: &mut Vec<i64>, slot: u32) {
     match times.get_mut(slot as usize) {
         Some(time) => *time = -1,
         None => times.push(-1),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::Length;
+
+    #[test]
+    fn the_size_stays_true_as_panes_close_and_serve_again() {
+        let windows = TimeWindows::try_new(Length::Millis(1), Length::Millis(1), 0, None).unwrap();
+        let mut panes = Panes::default();
+        for round in 0..3 {
+            let open = 10 * round..10 * (round + 1);
+            for window in open.clone() {
+                let pane = panes.open(window, window, &windows);
+                panes.enter(&[pane; 3], &[1, 2, 1 << 40], &[0; 3]);
+            }
+            for window in open {
+                let (_, pane) = panes.take(window).unwrap();
+                panes.recycle(pane);
+                assert_eq!(panes.pane_bytes, panes.panes.iter().map(Pane::bytes).sum::<usize>());
+            }
+        }
     }
 }

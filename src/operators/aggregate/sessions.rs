@@ -71,7 +71,7 @@ impl Sessions {
     /// `place`, unless the key had no session then.
     #[inline]
     pub fn place_now(&self, place: Place, code: u64) -> Place {
-        if place == Place::NOWHERE { self.newest.find(code) } else { place }
+        self.newest.refresh(place, code)
     }
 
     /// Puts a row into its key's newest session if it touches no other, as most rows do. Gives that

@@ -80,7 +80,7 @@ struct Closing {
     window: i64,
     /// The ordinal of the row that closed it.
     trigger: u64,
-    /// None if it shares panes.
+    /// Its groups until all are given, unless it shares panes.
     pane: Option<Pane>,
     remaining: Range<usize>,
 }

@@ -100,7 +100,7 @@ impl Buckets {
     /// Lists the chains that may hold partners of `rows`.
     pub fn probe(&self, rows: &Seekers, sought: Sought, probes: &mut Vec<Probe>) {
         let (heads, chains) = (&self.heads[..], chains_of(self, rows, sought));
-        let mut numbers = mapped(chains.as_flattened(), |at| entry_or(heads, at as usize, 0));
+        let mut numbers = mapped(chains.as_flattened(), |at| entry_or(heads, at, 0));
         sift(numbers.as_chunks_mut().0, rows.homes, self.tags, sought.floor);
         probes.extend(rows_where(&numbers, |number| number != 0).into_iter().map(|at| Probe {
             chain: (2 * rows.first_row + at) as u32,
@@ -131,8 +131,8 @@ fn homes_of(buckets: &Buckets, codes: &[u64], times: &[i64]) -> Vec<Home> {
 /// For each row, which heads start the chains of its partners' earlier and later segment. Where
 /// those are one, the second is the empty head.
 #[multiversion(targets = "simd")]
-fn chains_of(buckets: &Buckets, rows: &Seekers, sought: Sought) -> Vec<[u32; 2]> {
-    let (count, segment_end) = (buckets.len() as u32, !(-1_i64 << buckets.shift));
+fn chains_of(buckets: &Buckets, rows: &Seekers, sought: Sought) -> Vec<[usize; 2]> {
+    let (count, segment_end) = (buckets.len(), !(-1_i64 << buckets.shift));
     let (mut chains, reach) = (vec![[0; 2]; rows.homes.len()], rows.reach);
     let seekers = rows.homes.iter().zip(rows.times).zip(rows.earliest);
     for (chains, ((home, &time), &earliest)) in chains.iter_mut().zip(seekers) {
@@ -140,8 +140,8 @@ fn chains_of(buckets: &Buckets, rows: &Seekers, sought: Sought) -> Vec<[u32; 2]>
         let offset = time & segment_end;
         let (first, last) = (earliest - (time - offset), offset + reach.min(sought.latest - time));
         let steps = [-i32::from(first < 0), i32::from(last > segment_end) - i32::from(last < 0)];
-        let head =
-            |step| 2 * (home.bucket().wrapping_add_signed(step) & (count - 1)) + sought.side as u32;
+        let bucket = |step| (home.bucket().wrapping_add_signed(step) as usize) & (count - 1);
+        let head = |step| 2 * bucket(step) + sought.side;
         *chains = [head(steps[0]), if steps[0] < steps[1] { head(steps[1]) } else { 2 * count }];
     }
     chains

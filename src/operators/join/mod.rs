@@ -95,6 +95,7 @@ impl Pairs {
             let all = &values[..];
             *values = mapped(rows, |row| entry_or(all, row as usize, T::default()));
         }
+        debug_assert!(rows.iter().all(|&row| (row as usize) < self.len()));
         self.ids.iter_mut().for_each(|ids| pick(ids, rows));
         pick(&mut self.times, rows);
         pick(&mut self.ordinals, rows);

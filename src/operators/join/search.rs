@@ -46,8 +46,8 @@ pub(super) struct Search {
     /// Room for a walk's visits, for its finds, and for the matches among those.
     queue: Vec<Probe>,
     finds: Vec<Find>,
-    met: Vec<(Match, Place)>,
-    /// The places in `met` count from this.
+    met: Vec<(Match, Seat)>,
+    /// The seats in `met` count from this.
     first_ordinal: u64,
     /// The latest walk's matches in order, and how many of them have been given.
     ready: Vec<Match>,
@@ -69,7 +69,7 @@ struct Match {
 }
 
 /// Twice the arriving row's place in the walk, plus the chain's segment.
-type Place = u32;
+type Seat = u32;
 
 impl Arrived {
     /// Takes each probe in `queue` one link along its chain, and drops those that reach its end.
@@ -231,10 +231,10 @@ impl Search {
 
 /// Puts the matches in order, by counting. Each chain met its newest row first.
 #[inline(never)]
-fn arrange(met: &[(Match, Place)], ready: &mut Vec<Match>) {
-    let places = met.iter().map(|&(_, place)| place).max().map_or(0, |last| last as usize + 1);
-    let mut ends = vec![0_u32; places];
-    met.iter().for_each(|&(_, place)| ends[place as usize] += 1);
+fn arrange(met: &[(Match, Seat)], ready: &mut Vec<Match>) {
+    let seats = met.iter().map(|&(_, seat)| seat).max().map_or(0, |last| last as usize + 1);
+    let mut ends = vec![0_u32; seats];
+    met.iter().for_each(|&(_, seat)| ends[seat as usize] += 1);
     let mut total = 0;
     for end in &mut ends {
         total += *end;
@@ -242,8 +242,8 @@ fn arrange(met: &[(Match, Place)], ready: &mut Vec<Match>) {
     }
     ready.resize(met.len(), Match::default());
     let (ready, mut sorted) = (&mut ready[..], 0);
-    for &(found, place) in met {
-        let end = &mut ends[place as usize];
+    for &(found, seat) in met {
+        let end = &mut ends[seat as usize];
         *end -= 1;
         ready[*end as usize] = found;
     }

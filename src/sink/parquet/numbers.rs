@@ -62,10 +62,11 @@ where
             return Ok(None);
         }
         let mut offsets = vec![0; present.iter().map(|values| values.len()).sum()];
-        present.iter().fold(0, |start, values| {
+        let mut start = 0;
+        for values in &present {
             map_into(values, &mut offsets[start..], |value| (value.into() - base) as u32);
-            start + values.len()
-        });
+            start += values.len();
+        }
         Values::Offsets { base, offsets }
     };
     chunk::write(leaf, pieces, values, bounds).map(Some)
