@@ -13,7 +13,7 @@ use super::scan::blocking;
 use crate::dataflow::Workers;
 use crate::error::Result;
 use crate::sink::parquet::ParquetWriter;
-use crate::sink::{Place, Staging};
+use crate::sink::{DiscardOnDrop, Place, Staging};
 
 pub(super) async fn save_parquet(
     frame: DataFrame,
@@ -23,7 +23,7 @@ pub(super) async fn save_parquet(
     let workers = Workers::new(frame.task_ctx().session_config().target_partitions() / 2);
     let (stream, runtime) = (frame.execute_stream().await?, Handle::current());
     let (_until_the_future_is_dropped, abandoned) = watch::channel(());
-    let draft = Draft(Staging::default());
+    let draft = DiscardOnDrop(Staging::default());
     let staging = draft.0.clone();
     let task = SpawnedTask::spawn_blocking(move || -> Result<u64> {
         let outlet = Place::of(&path)?.open(&staging)?;
@@ -41,13 +41,4 @@ pub(super) async fn save_parquet(
     // Here rather than in the task, which goes on when the future is dropped.
     draft.0.commit()?;
     Ok(rows)
-}
-
-/// Removes whatever has not been committed.
-struct Draft(Staging);
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        self.0.discard();
-    }
 }

@@ -36,7 +36,7 @@ use crate::dataflow::{AtEnd, Runtime};
 use crate::error::{Error, Result};
 use crate::kafka::Address;
 use crate::plan::{self, Contents, Plan};
-use crate::sink::{Format, Staging};
+use crate::sink::{DiscardOnDrop, Format, Staging};
 use crate::source::{Bindings, Input, SourceSpec};
 
 /// A script with its inputs, outputs and options. Each method matches an option of `rowtime run`.
@@ -361,14 +361,6 @@ impl Run {
 
 /// The format of standard output, a device or `--dropped`, where nothing else gives one.
 const DEFAULT_FORMAT: Format = Format::JsonLines;
-
-struct DiscardOnDrop(Staging);
-
-impl Drop for DiscardOnDrop {
-    fn drop(&mut self) {
-        self.0.discard();
-    }
-}
 
 impl plan::Inputs for Bindings {
     fn names(&self) -> Vec<String> {

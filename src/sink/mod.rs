@@ -25,7 +25,7 @@ pub use partitioned::Period;
 pub(crate) use publisher::Publisher;
 pub(crate) use record_log::RecordLogWriter;
 pub(crate) use spec::*;
-pub(crate) use staging::Staging;
+pub(crate) use staging::{DiscardOnDrop, Staging};
 #[cfg(feature = "cli")]
 pub(crate) use table::TableWriter;
 #[cfg(feature = "cli")]

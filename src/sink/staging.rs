@@ -19,6 +19,15 @@ use crate::error::{Error, Result};
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Staging(Arc<Mutex<State>>);
 
+/// Removes whatever has not been committed by then.
+pub(crate) struct DiscardOnDrop(pub Staging);
+
+impl Drop for DiscardOnDrop {
+    fn drop(&mut self) {
+        self.0.discard();
+    }
+}
+
 #[derive(Debug, Default)]
 struct State {
     entries: Vec<Entry>,

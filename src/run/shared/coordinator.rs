@@ -8,7 +8,8 @@ use crate::dataflow::{AtEnd, Batch, OperatorExec, Totals, snapshot};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::run::outputs::Outputs;
-use crate::run::{DiscardOnDrop, Outcome, Progress, Report, Run, WorkerReport};
+use crate::run::{Outcome, Progress, Report, Run, WorkerReport};
+use crate::sink::DiscardOnDrop;
 use crate::source::{self, Reader, TimeSpec};
 
 /// The members of a team, as its coordinator reaches them. Dropping it ends their work.
