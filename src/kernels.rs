@@ -8,6 +8,9 @@ use multiversion::multiversion;
 /// How many values [`leading`] looks at.
 pub(crate) const LANES: usize = 8;
 
+/// In place of a number that has not been given yet.
+pub(crate) const UNKNOWN: u32 = u32::MAX;
+
 #[multiversion(targets = "simd")]
 pub(crate) fn least_and_greatest<T: Ord + Copy>(values: &[T]) -> Option<(T, T)> {
     let (mut least, mut greatest) = (*values.first()?, values[0]);
@@ -93,6 +96,44 @@ pub(crate) fn counts_below(values: &[i64], bounds: &[i64]) -> Vec<usize> {
     counts
 }
 
+/// Looks up each of `keys` in `known`, where `number` fills the entries that are still [`UNKNOWN`].
+/// It is also asked about keys past the end, such as lie under a dictionary's nulls.
+pub(crate) fn translated<T: From<u32> + Eq + Copy + Default>(
+    keys: &[i32],
+    known: &mut [u32],
+    mut number: impl FnMut(usize) -> u32,
+) -> Vec<T> {
+    let table = &*known;
+    let mut numbers = mapped(keys, |key| T::from(entry_or(table, key as usize, UNKNOWN)));
+    for row in rows_where(&numbers, |number| number == UNKNOWN.into()) {
+        let (key, mut unlisted) = (keys[row] as usize, UNKNOWN);
+        let entry = known.get_mut(key).unwrap_or(&mut unlisted);
+        if *entry == UNKNOWN {
+            *entry = number(key);
+        }
+        numbers[row] = T::from(*entry);
+    }
+    numbers
+}
+
+/// A stable sort into `sorted` of items whose keys are under `keys`. Gives where each key's end.
+#[inline]
+pub(crate) fn sort_by_counting<T>(
+    items: impl Iterator<Item = (usize, T)> + Clone,
+    keys: usize,
+    sorted: &mut [T],
+) -> Vec<u32> {
+    let mut next = vec![0_u32; keys];
+    items.clone().for_each(|(key, _)| next[key] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    items.for_each(|(key, item)| {
+        let at = &mut next[key];
+        sorted[*at as usize] = item;
+        *at += 1;
+    });
+    next
+}
+
 #[cfg(test)]
 mod tests {
     use itertools::Itertools;
@@ -112,6 +153,11 @@ mod tests {
             assert_eq!(mapped(&values, |it| it / 2), values.iter().map(|it| it / 2).collect_vec());
             let negative = values.iter().positions(|&it| it < 0).collect_vec();
             assert_eq!(rows_where(&values, |it| it < 0), negative);
+            let keyed = values.iter().map(|&it| (it as usize % 5, it));
+            let mut sorted = vec![0; len];
+            let ends = sort_by_counting(keyed.clone(), 5, &mut sorted);
+            assert_eq!(sorted, keyed.clone().sorted_by_key(|it| it.0).map(|it| it.1).collect_vec());
+            assert_eq!(ends[2] as usize, keyed.filter(|it| it.0 <= 2).count());
             values.sort_unstable();
             let bounds =
                 values.iter().step_by(len % 20 + 1).copied().chain([i64::MAX]).collect_vec();

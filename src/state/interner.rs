@@ -18,12 +18,10 @@ use serde::{Deserialize, Serialize};
 use super::LOOKUPS;
 use super::encoding::{from_bytes, to_bytes};
 use crate::error::Result;
-use crate::kernels::{entry_or, mapped, rows_where};
+use crate::kernels::{UNKNOWN, translated};
 
 /// How many dictionaries' numbers are remembered: one for each side of a join.
 const DICTIONARIES: usize = 2;
-
-const UNKNOWN: u32 = u32::MAX;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Interner {
@@ -115,19 +113,9 @@ impl Interner {
             Some(at) => self.dictionaries.remove(at).1,
             None => vec![UNKNOWN; values.len()],
         };
-        let (keys, known) = (&column.keys().values()[..], &numbers[..]);
-        let mut interned = mapped(keys, |key| u64::from(entry_or(known, key as usize, UNKNOWN)));
-        for row in rows_where(&interned, |number| number == u64::from(UNKNOWN)) {
-            let key = keys[row] as usize;
-            interned[row] = u64::from(match numbers.get_mut(key) {
-                Some(number) if *number == UNKNOWN => {
-                    *number = self.intern_one(values.value(key).as_bytes());
-                    *number
-                }
-                Some(number) => *number,
-                None => self.intern_one(&[]),
-            });
-        }
+        let interned = translated(column.keys().values(), &mut numbers, |key| {
+            self.intern_one(if key < values.len() { values.value(key).as_bytes() } else { &[] })
+        });
         self.dictionaries.truncate(DICTIONARIES - 1);
         self.dictionaries.insert(0, (values.clone(), numbers));
         interned

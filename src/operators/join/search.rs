@@ -12,7 +12,7 @@ use super::buffer::Buffers;
 use super::chains::{Chains, Header, Probe};
 use super::{LEFT, Pairs, RIGHT};
 use crate::dataflow::Batch;
-use crate::kernels::rows_where;
+use crate::kernels::{rows_where, sort_by_counting};
 use crate::operators::keyed::Turn;
 
 /// The most chains of a side that are walked at once.
@@ -233,20 +233,9 @@ impl Search {
 #[inline(never)]
 fn arrange(met: &[(Match, Seat)], ready: &mut Vec<Match>) {
     let seats = met.iter().map(|&(_, seat)| seat).max().map_or(0, |last| last as usize + 1);
-    let mut ends = vec![0_u32; seats];
-    met.iter().for_each(|&(_, seat)| ends[seat as usize] += 1);
-    let mut total = 0;
-    for end in &mut ends {
-        total += *end;
-        *end = total;
-    }
     ready.resize(met.len(), Match::default());
     let (ready, mut sorted) = (&mut ready[..], 0);
-    for &(found, seat) in met {
-        let end = &mut ends[seat as usize];
-        *end -= 1;
-        ready[*end as usize] = found;
-    }
+    sort_by_counting(met.iter().rev().map(|&(found, seat)| (seat as usize, found)), seats, ready);
     // Partners that arrived out of time order are few.
     for at in rows_where(&falls(ready), |falls| falls) {
         if at >= sorted {

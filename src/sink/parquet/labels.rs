@@ -12,15 +12,13 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::{self, Chunk, Values, extend_present};
 use super::gather::GROUP_ROWS;
-use crate::kernels::{entry_or, mapped, rows_where};
+use crate::kernels::{UNKNOWN, translated};
 
 /// Past a quarter of a full row group, the dictionary is most of the chunk and saves little.
 const MOST_LABELS: usize = GROUP_ROWS / 4;
 
 /// Longer bounds are left out, since readers load the whole footer.
 const LONGEST_BOUND: usize = 256;
-
-const UNSEEN: u32 = u32::MAX;
 
 #[derive(Default)]
 struct Labels<'a> {
@@ -62,22 +60,14 @@ impl<'a> Labels<'a> {
                 let (mut keys, values) = (&keyed.keys().values()[..], keyed.values());
                 self.translation.take_if(|(known, _)| !Arc::ptr_eq(known, values));
                 let (_, known) =
-                    self.translation.get_or_insert_with(|| (values, vec![UNSEEN; values.len()]));
-                let (known, values) = (&mut known[..], values.as_string_opt::<i32>()?);
+                    self.translation.get_or_insert_with(|| (values, vec![UNKNOWN; values.len()]));
+                let values = values.as_string_opt::<i32>()?;
                 let mut present = Vec::new();
                 if piece.logical_null_count() > 0 {
                     extend_present(&mut present, piece, |row| keys[row]);
                     keys = &present;
                 }
-                let mut found = mapped(keys, |key| entry_or(known, key as usize, UNSEEN));
-                for row in rows_where(&found, |number| number == UNSEEN) {
-                    let key = keys[row] as usize;
-                    if known[key] == UNSEEN {
-                        known[key] = intern(values.value(key));
-                    }
-                    found[row] = known[key];
-                }
-                numbers.append(&mut found);
+                numbers.append(&mut translated(keys, known, |key| intern(values.value(key))));
             }
         }
         (self.strings.len() <= MOST_LABELS).then_some(())

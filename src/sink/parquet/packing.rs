@@ -4,6 +4,8 @@
 use bitpacking::{BitPacker, BitPacker1x};
 use multiversion::multiversion;
 
+use crate::kernels::only;
+
 /// How many values are packed at one width.
 pub(super) const MINIBLOCK: usize = BitPacker1x::BLOCK_LEN;
 
@@ -39,15 +41,14 @@ pub(super) fn deltas(base: i64, offsets: &[u32], out: &mut Vec<u8>) {
 
 /// The RLE and bit-packing hybrid, for `values` of `width` bits.
 pub(super) fn hybrid(mut values: &[u32], width: u8, out: &mut Vec<u8>) {
-    let is_run = |values: &[u32]| values.iter().fold(0, |bits, it| bits | (it ^ values[0])) == 0;
     while let Some(&first) = values.first() {
         let miniblocks = values.chunks(MINIBLOCK);
-        let same = miniblocks.clone().take_while(|values| values[0] == first && is_run(values));
+        let same = miniblocks.clone().take_while(|values| only(values) == Some(first));
         let mut taken: usize = same.map(<[_]>::len).sum();
         if taken > 0 {
             run(first, taken, width, out);
         } else {
-            let mixed = miniblocks.take(LONGEST_RUN).take_while(|values| !is_run(values));
+            let mixed = miniblocks.take(LONGEST_RUN).take_while(|values| only(values).is_none());
             taken = mixed.map(<[_]>::len).sum();
             varint((taken.div_ceil(8) << 1 | 1) as u64, out);
             let end = out.len() + taken.div_ceil(8) * usize::from(width);
