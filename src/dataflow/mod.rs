@@ -29,4 +29,4 @@ pub(crate) use ledger::Totals;
 pub use operator::AtEnd;
 pub(crate) use operator::{Core, Operator, Runtime};
 pub(crate) use spill::{Extent, SpillFile};
-pub(crate) use workers::{Lane, Promise, Workers};
+pub(crate) use workers::{Lane, Promise, Workers, take_due};

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
+use hashbrown::hash_map::{Entry, HashMap};
+use itertools::Itertools;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// A handle on the pool. Its threads end when the last handle is dropped.
@@ -45,15 +47,28 @@ struct Pool {
 #[derive(Default)]
 struct Shared {
     queue: Mutex<Queue>,
+    /// For the pool's threads, of which each job that becomes ready wakes one.
+    has_job: Condvar,
+    /// For the threads that wait for a result.
     changed: Condvar,
 }
 
 #[derive(Default)]
 struct Queue {
-    jobs: VecDeque<(LaneId, Box<dyn FnOnce() + Send>)>,
-    busy_lanes: Vec<LaneId>,
+    /// The first job of each lane that has none running.
+    ready: Vec<Job>,
+    /// By the number of each lane that has a job ready or running, the jobs behind that one.
+    behind: HashMap<u64, VecDeque<Job>>,
+    submitted: u64,
     started_threads: usize,
     closed: bool,
+}
+
+struct Job {
+    lane: LaneId,
+    /// In order of submission.
+    number: u64,
+    run: Box<dyn FnOnce() + Send>,
 }
 
 impl Workers {
@@ -99,14 +114,21 @@ impl<S: Send + 'static> Lane<S> {
         };
         let pool = &self.workers.0;
         let mut queue = pool.shared.queue.lock();
-        queue.jobs.push_back((self.id, Box::new(run)));
+        queue.submitted += 1;
+        let job = Job { lane: self.id, number: queue.submitted, run: Box::new(run) };
+        match queue.behind.entry(self.id.number) {
+            Entry::Occupied(mut jobs) => jobs.get_mut().push_back(job),
+            Entry::Vacant(jobs) => {
+                jobs.insert(VecDeque::new());
+                pool.shared.offer(&mut queue, job);
+            }
+        }
         if queue.started_threads + 1 < pool.threads {
             queue.started_threads += 1;
             let shared = pool.shared.clone();
             // If the system has no thread to give, the waiting thread does the work.
             thread::Builder::new().name("rowtime".into()).spawn(move || shared.work()).ok();
         }
-        pool.shared.changed.notify_one();
         Promise { workers: self.workers.clone(), lane: self.id, result }
     }
 
@@ -134,9 +156,17 @@ impl<T> Promise<T> {
             if let Some(result) = self.result.lock().take() {
                 return result.unwrap_or_else(|panic| resume_unwind(panic));
             }
-            shared.run_one(&mut queue, |lane| (lane != self.lane, lane.is_urgent));
+            if shared.run_one(&mut queue, |lane| (lane != self.lane, lane.is_urgent)).is_none() {
+                shared.changed.wait(&mut queue);
+            }
         }
     }
+}
+
+/// The result of the oldest of `jobs`, if that is ready or there are more than `most`.
+pub(crate) fn take_due<T>(jobs: &mut VecDeque<Promise<T>>, most: usize) -> Option<T> {
+    let must_wait = jobs.len() > most;
+    jobs.pop_front_if(|job| must_wait || job.is_ready()).map(Promise::wait)
 }
 
 impl Shared {
@@ -144,27 +174,34 @@ impl Shared {
         let (mut queue, mut last) = (self.queue.lock(), None);
         while !queue.closed {
             let rank = |lane: LaneId| (!lane.is_urgent, lane.is_urgent && Some(lane) != last);
-            last = self.run_one(&mut queue, rank).filter(|lane| lane.is_urgent).or(last);
+            match self.run_one(&mut queue, rank) {
+                Some(lane) if lane.is_urgent => last = Some(lane),
+                Some(_) => {}
+                None => self.has_job.wait(&mut queue),
+            }
         }
     }
 
-    /// Runs the oldest job of the lowest `rank` whose lane is free, and gives that lane. With no
-    /// such job, it waits until something changes.
+    fn offer(&self, queue: &mut Queue, job: Job) {
+        queue.ready.push(job);
+        if !self.has_job.notify_one() {
+            self.changed.notify_one();
+        }
+    }
+
+    /// Runs the oldest ready job of the lowest `rank`, if there is one, and gives its lane.
     fn run_one(
         &self,
         queue: &mut MutexGuard<'_, Queue>,
         rank: impl Fn(LaneId) -> (bool, bool),
     ) -> Option<LaneId> {
-        let lanes = queue.jobs.iter().map(|(lane, _)| *lane).enumerate();
-        let free = lanes.filter(|(_, lane)| !queue.busy_lanes.contains(lane));
-        let next = free.min_by_key(|&(_, lane)| rank(lane));
-        let Some((lane, job)) = next.and_then(|(index, _)| queue.jobs.remove(index)) else {
-            self.changed.wait(queue);
-            return None;
-        };
-        queue.busy_lanes.push(lane);
-        MutexGuard::unlocked(queue, job);
-        queue.busy_lanes.retain(|busy| *busy != lane);
+        let next = queue.ready.iter().position_min_by_key(|job| (rank(job.lane), job.number))?;
+        let Job { lane, run, .. } = queue.ready.swap_remove(next);
+        MutexGuard::unlocked(queue, run);
+        match queue.behind.get_mut(&lane.number).and_then(VecDeque::pop_front) {
+            Some(job) => self.offer(queue, job),
+            None => drop(queue.behind.remove(&lane.number)),
+        }
         self.changed.notify_all();
         Some(lane)
     }
@@ -174,10 +211,10 @@ impl Drop for Pool {
     fn drop(&mut self) {
         let mut queue = self.shared.queue.lock();
         queue.closed = true;
-        let abandoned = std::mem::take(&mut queue.jobs);
+        let abandoned = (std::mem::take(&mut queue.ready), std::mem::take(&mut queue.behind));
         drop(queue);
         drop(abandoned);
-        self.shared.changed.notify_all();
+        self.shared.has_job.notify_all();
     }
 }
 
