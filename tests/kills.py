@@ -108,7 +108,7 @@ def trial(command: list[str], work: Path, rng: random.Random) -> Counter[str]:
     command += rng.choice([[], [], ["--memory-limit=64KiB"]])
     counts = Counter[str]()
     while True:
-        process = subprocess.Popen([*command, f"--threads={rng.choice([1, 2, 4])}"], cwd=folder)
+        process = subprocess.Popen([*command, f"--threads={rng.choice([1, 2, 8])}"], cwd=folder)
         try:
             # Each attempt gets longer, so that even a slow one ends.
             process.wait(rng.uniform(0, seconds * (0.6 + counts["kills"] / 5)))

@@ -74,6 +74,10 @@ impl<F: Fold> AggregateFunction for Folded<F> {
         self.0.merges_exactly()
     }
 
+    fn is_light(&self) -> bool {
+        !mem::needs_drop::<F::State>()
+    }
+
     fn accumulator(&self) -> Box<dyn Accumulator> {
         Box::new(Slots { fold: self.0.clone(), states: Vec::new(), heap_bytes: 0 })
     }

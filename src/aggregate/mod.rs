@@ -5,6 +5,7 @@ mod definition;
 mod encoding;
 mod fold;
 mod functions;
+mod rank;
 #[cfg(test)]
 mod tests;
 mod user;
@@ -29,6 +30,11 @@ pub(crate) trait AggregateFunction: fmt::Debug + Send + Sync {
     /// Whether splitting rows into parts in any way, and merging those in any order, gives exactly
     /// the result of adding them one by one. It holds for integer sums, but not for DOUBLE sums.
     fn merges_exactly(&self) -> bool;
+
+    /// Whether adding a row takes only a few instructions.
+    fn is_light(&self) -> bool {
+        false
+    }
 
     fn accumulator(&self) -> Box<dyn Accumulator>;
 }

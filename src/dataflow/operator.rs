@@ -110,11 +110,12 @@ pub enum AtEnd {
     Hold,
 }
 
-/// Enough work for a shard to outlast the longest job that the driver may take on.
-const LAG_STEPS: usize = 8;
+/// With two more for each thread, enough work for a shard to outlast the longest job that the
+/// driver may take on.
+const LAG_STEPS: usize = 4;
 
-/// What the steps in flight at one operator may take, unless memory is short.
-const LAG_BYTES: usize = 32 << 20;
+/// What a step in flight may take on average, unless memory is short.
+const STEP_BYTES: usize = 4 << 20;
 
 /// The means of a run. None of them changes its results.
 #[derive(Clone)]
@@ -148,15 +149,15 @@ impl Runtime {
     /// For a run in which nobody waits for a step's results, or asks which step they came from.
     pub fn lagging(self) -> Self {
         let threads = self.workers.threads();
-        Self { lag: if threads > 1 { threads.max(LAG_STEPS) } else { 0 }, ..self }
+        Self { lag: if threads > 1 { LAG_STEPS + 2 * threads } else { 0 }, ..self }
     }
 
     /// [`Self::lag`], or less if steps of this size would take too much memory.
     pub fn lag_at(&self, step_bytes: impl FnOnce() -> usize) -> usize {
-        let room = match self.memory.memory_limit() {
-            MemoryLimit::Finite(limit) => LAG_BYTES.min(limit / 8),
-            MemoryLimit::Infinite | MemoryLimit::Unknown => LAG_BYTES,
-        };
+        let mut room = self.lag * STEP_BYTES;
+        if let MemoryLimit::Finite(limit) = self.memory.memory_limit() {
+            room = room.min(limit / 8);
+        }
         if self.lag == 0 { 0 } else { self.lag.min(room / step_bytes().max(1)) }
     }
 }

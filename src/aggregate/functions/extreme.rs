@@ -1,18 +1,16 @@
 //! MIN and MAX.
 
 use std::marker::PhantomData;
-use std::ops::BitXor;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType};
+use arrow::datatypes::DataType;
 use arrow::row::Rows;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::aggregate::definition::{Argument, Bound, Definition, Refusal, only};
-use crate::aggregate::encoding::{Codec, Encoded, number_array, numbers, one_nan};
+use crate::aggregate::encoding::{Codec, Encoded, number_array, numbers};
 use crate::aggregate::fold::Fold;
+use crate::aggregate::rank::Ranked;
 use crate::error::Result;
 use crate::kernels::mapped;
 
@@ -46,55 +44,6 @@ fn extreme(arguments: &[Argument], least: bool) -> Result<Bound, Refusal> {
         _ if of.is_nested() => return Err(Refusal::NoOverload),
         _ => Bound::new(ExtremeValue { codec: Codec::try_new(&of)?, least }, [of]),
     })
-}
-
-/// A number that sorts as an integer, its rank, does.
-trait Ranked: ArrowNativeType {
-    type Rank: ArrowNativeType
-        + Ord
-        + BitXor<Output = Self::Rank>
-        + From<i8>
-        + Serialize
-        + DeserializeOwned;
-
-    fn rank(self) -> Self::Rank;
-
-    fn from_rank(rank: Self::Rank) -> Self;
-}
-
-macro_rules! ranked_as_themselves {
-    ($($integer:ty),*) => {$(
-        impl Ranked for $integer {
-            type Rank = Self;
-
-            fn rank(self) -> Self {
-                self
-            }
-
-            fn from_rank(rank: Self) -> Self {
-                rank
-            }
-        }
-    )*};
-}
-
-ranked_as_themselves!(i32, i64, i128);
-
-impl Ranked for f64 {
-    type Rank = i64;
-
-    #[inline]
-    fn rank(self) -> i64 {
-        reverse_negatives(one_nan(self).to_bits().cast_signed())
-    }
-
-    fn from_rank(rank: i64) -> f64 {
-        f64::from_bits(reverse_negatives(rank).cast_unsigned())
-    }
-}
-
-fn reverse_negatives(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) & i64::MAX)
 }
 
 /// Keeps the greatest rank. MIN inverts every bit, which reverses the order, so one loop does both.

@@ -75,18 +75,24 @@ impl Grouping {
         schema_of(columns)
     }
 
-    /// Drops the rows that have no key, and appends a composite key packed into one column. That
-    /// takes about as long as finding its group, and needs no state, so the shard is spared it.
-    fn admit(&self, arrivals: &mut Arrivals) -> Result<()> {
-        arrivals.drop_null_keys(0, &self.keys)?;
-        if self.keys.len() > 1 {
-            let rows = &mut arrivals.inputs[0];
-            rows.columns.push(pack_key(&rows.select(&self.keys))?);
-        }
-        Ok(())
+    /// [`Keyed::weight`](super::keyed::Keyed::weight), given that of finding a plain key's group.
+    fn weight(&self, finding: usize) -> usize {
+        let heavy_calls = self.calls.iter().filter(|call| !call.function.is_light()).count();
+        finding + 20 * (heavy_calls + usize::from(self.keys.len() > 1))
     }
 
-    /// The codes of admitted rows' keys. It takes off the column that [`Self::admit`] added.
+    /// Appends a composite key packed into one column. That takes about as long as finding its
+    /// group, and needs no state, so the shard is spared it.
+    fn prepare(&self, rows: &mut Batch) -> Result<Vec<ArrayRef>> {
+        let mut key = rows.select(&self.keys);
+        if key.len() > 1 {
+            key = vec![pack_key(&key)?];
+            rows.columns.extend_from_slice(&key);
+        }
+        Ok(key)
+    }
+
+    /// The codes of the rows' keys. It takes off the column that [`Self::prepare`] added.
     fn encode(&self, rows: &mut Batch, keys: &mut Keys) -> Result<ScalarBuffer<u64>> {
         let packed = rows.columns.pop_if(|_| self.keys.len() > 1);
         keys.encode(&packed.map_or_else(|| rows.select(&self.keys), |key| vec![key]), rows.len())
@@ -110,7 +116,7 @@ impl StreamTime {
     ) -> Result<Vec<i64>> {
         let ticks = (self == Self::Ticks).then(|| take_ticks(arrivals)).transpose()?;
         arrivals.drop_tombstones(0)?;
-        grouping.admit(arrivals)?;
+        arrivals.drop_null_keys(0, &grouping.keys)?;
         let before = watermark.clone();
         let clock = watermark.stamp(&ticks.map_or_else(|| arrivals.times(), Into::into));
         let times = arrivals.inputs[0].times.clone();

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::AsArray;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, SchemaRef};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -192,8 +192,16 @@ impl Keyed for RunningAggregate {
                 nulls.iter().zip(kinds).map(|(valid, &kind)| valid || kind == Change::New as i32);
             *rows = rows.filter(keep.collect())?;
         }
-        self.grouping.admit(arrivals)?;
+        arrivals.drop_null_keys(0, &self.grouping.keys)?;
         Ok(Vec::new())
+    }
+
+    fn prepare(&self, _: usize, rows: &mut Batch) -> Result<Vec<ArrayRef>> {
+        self.grouping.prepare(rows)
+    }
+
+    fn weight(&self) -> usize {
+        self.grouping.weight(12)
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::array::{ArrayRef, BooleanBufferBuilder};
 use arrow::datatypes::{DataType, SchemaRef};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -272,6 +272,14 @@ impl Keyed for SessionAggregate {
 
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
         self.stream_time.admit(&self.grouping, i64::MAX - 1, arrivals, watermark)
+    }
+
+    fn prepare(&self, _: usize, rows: &mut Batch) -> Result<Vec<ArrayRef>> {
+        self.grouping.prepare(rows)
+    }
+
+    fn weight(&self) -> usize {
+        self.grouping.weight(40)
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {

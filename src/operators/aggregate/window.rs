@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 use serde::{Deserialize, Serialize};
@@ -287,6 +288,14 @@ impl Keyed for WindowAggregate {
 
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>> {
         self.stream_time.admit(&self.grouping, self.windows.latest_time(), arrivals, watermark)
+    }
+
+    fn prepare(&self, _: usize, rows: &mut Batch) -> Result<Vec<ArrayRef>> {
+        self.grouping.prepare(rows)
+    }
+
+    fn weight(&self) -> usize {
+        self.grouping.weight(10)
     }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard> {

@@ -69,10 +69,8 @@ impl Backlog {
             let all =
                 Batch::concat(steps.iter().map(|(inputs, _)| inputs[input].clone()).collect())?;
             let all = all.as_ref().unwrap_or(earliest);
-            let hands = hashes::deal(all, operator.keys(input), shares)?.into_iter();
-            rows.push(
-                hands.map(|hand| self.file.write_batch(&all.take(hand)?)).collect::<Result<_>>()?,
-            );
+            let hands = hashes::deal(all, &all.select(operator.keys(input)), shares)?;
+            rows.push(hands.iter().map(|hand| self.file.write_batch(hand)).collect::<Result<_>>()?);
         }
         let clock: Vec<&[i64]> = steps.iter().map(|(_, step)| &step.clock.times[..]).collect();
         let positions: Vec<&[u64]> = steps.iter().map(|(_, step)| &step.positions[..]).collect();

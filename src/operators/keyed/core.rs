@@ -28,10 +28,7 @@ pub(in crate::operators) fn start<O: Keyed + Operator>(
     if let Some(team) = &runtime.team {
         return Ok(Box::new(super::shared::SharedCore::new(blueprint, team, &runtime.workers)));
     }
-    // Decoding and encoding keep the other half of the threads busy. On two, a second shard costs
-    // more in dealing and merging than it gains.
-    let shards = if blueprint.can_split() { runtime.workers.threads().div_ceil(2) } else { 1 };
-    let mut shares = hashes::divide(&hashes::ALL, shards);
+    let mut shares = hashes::divide(&hashes::ALL, blueprint.shards_for(runtime.workers.threads()));
     shares.extend(blueprint.has_timekeeper().then_some(hashes::NONE));
     Ok(Box::new(KeyedCore {
         shards: Shards::Resident(Resident::new(&blueprint, shares, &runtime.workers).into()),
@@ -85,9 +82,8 @@ impl Core for KeyedCore {
         self.lag = 0;
         match &mut self.shards {
             Shards::Resident(shards) => shards.finish(at_end),
-            Shards::Spilled(shards) => shards.catch_up(Some(at_end))?,
+            Shards::Spilled(shards) => shards.catch_up(Some(at_end)),
         }
-        Ok(())
     }
 
     fn pull(&mut self) -> Result<Option<Batch>> {

@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
+use arrow::array::ArrayRef;
+use itertools::Itertools;
+
 use crate::dataflow::Batch;
 use crate::error::Result;
+use crate::kernels::{only, sort_by_counting};
 use crate::state::key_hashes;
 
 pub(super) const ALL: Range<u64> = 0..1 << 32;
@@ -20,23 +24,40 @@ pub(super) fn divide(share: &Range<u64>, parts: usize) -> Vec<Range<u64>> {
         .collect()
 }
 
-/// For each of `shares`, which are in order and cover all hashes, its rows of `batch`.
-pub(super) fn deal(batch: &Batch, keys: &[usize], shares: &[Range<u64>]) -> Result<Vec<Vec<u32>>> {
-    let mut hands = vec![Vec::new(); shares.len()];
-    if shares[0] == ALL {
-        hands[0].extend(0..batch.len() as u32);
-        return Ok(hands);
+/// For each of `shares`, which are in order and cover all of its hashes, its rows of `batch`.
+pub(super) fn deal(batch: &Batch, key: &[ArrayRef], shares: &[Range<u64>]) -> Result<Vec<Batch>> {
+    let filled = &shares[..shares.partition_point(|share| *share != NONE)];
+    let (dealt, ends) = match filled {
+        [_] => (batch.clone(), vec![batch.len() as u32]),
+        _ => {
+            let (owners, mut order) = (owners(key_hashes(key)?, filled), vec![0; batch.len()]);
+            let rows = owners.iter().map(|&owner| owner as usize).zip(0..);
+            let ends = sort_by_counting(rows, filled.len(), &mut order);
+            (if only(&owners).is_some() { batch.clone() } else { batch.take(order)? }, ends)
+        }
+    };
+    let edges = [0].into_iter().chain(ends.into_iter().map(|end| end as usize));
+    let hands = edges.chain([batch.len()]).tuple_windows().take(shares.len());
+    Ok(hands.map(|(start, end)| dealt.slice(start, end - start)).collect())
+}
+
+/// Turns each hash into the index of its share. Unless one was split again, the shares are equal,
+/// and the first guess is right.
+fn owners(mut hashes: Vec<u32>, shares: &[Range<u64>]) -> Vec<u32> {
+    let (first, last) = (shares[0].start, shares.len() - 1);
+    let scale = ((shares.len() as u64) << 32) / (shares[last].end - first);
+    for entry in &mut hashes {
+        let hash = u64::from(*entry);
+        let mut owner = last.min(((hash.saturating_sub(first) * scale) >> 32) as usize);
+        if !shares[owner].contains(&hash) {
+            owner = shares[..last].partition_point(|share| share.end <= hash);
+        }
+        *entry = owner as u32;
     }
-    let hashes = key_hashes(&batch.select(keys))?;
-    let ends: Vec<u64> = shares.iter().map(|share| share.end).collect();
-    for (row, hash) in hashes.into_iter().enumerate() {
-        hands[ends.partition_point(|&end| end <= u64::from(hash))].push(row as u32);
-    }
-    Ok(hands)
+    hashes
 }
 
 /// The rows of `batch` that are in `share`.
-pub(super) fn select(batch: &Batch, keys: &[usize], share: &Range<u64>) -> Result<Batch> {
-    let hashes = key_hashes(&batch.select(keys))?;
-    batch.filter(hashes.into_iter().map(|hash| share.contains(&hash.into())).collect())
+pub(super) fn select(batch: &Batch, key: &[ArrayRef], share: &Range<u64>) -> Result<Batch> {
+    batch.filter(key_hashes(key)?.into_iter().map(|hash| share.contains(&hash.into())).collect())
 }

@@ -8,7 +8,7 @@ use itertools::izip;
 
 use crate::dataflow::Batch;
 use crate::error::Result;
-use crate::kernels::least_and_greatest;
+use crate::kernels::{least_and_greatest, sort_by_counting};
 
 /// Orders the rows that one input row releases from many keys, such as a closing window's.
 pub(in crate::operators) type Rank = (i64, i64, u64);
@@ -78,20 +78,27 @@ impl Head {
 }
 
 /// Takes from `heads`, none of which is hungry, every row that nothing yet to come can precede.
-pub(super) fn merge(heads: &mut [Head]) -> Result<Option<Ranked>> {
+pub(super) fn take_settled(heads: &mut [Head]) -> Vec<Ranked> {
     if let [only] = heads {
-        return Ok(only.rows.take());
+        return only.rows.take().into_iter().collect();
     }
     let unfinished = heads.iter().filter(|head| !head.done).filter_map(|head| head.rows.as_ref());
-    let bound = unfinished.map(|rows| rows.key(rows.batch.len() - 1)).min();
+    let Some(bound) = unfinished.map(|rows| rows.key(rows.batch.len() - 1)).min() else {
+        return heads.iter_mut().filter_map(|head| head.rows.take()).collect();
+    };
     let mut parts = Vec::new();
     for head in heads {
         if let Some(rows) = &mut head.rows {
-            parts.push(rows.take_through(bound.unwrap_or((u64::MAX, Ranked::LAST))));
+            parts.push(rows.take_through(bound));
             head.rows.take_if(|rows| rows.batch.is_empty());
         }
     }
     parts.retain(|part| !part.batch.is_empty());
+    parts
+}
+
+/// `None` if there is no part.
+pub(super) fn merge(mut parts: Vec<Ranked>) -> Result<Option<Ranked>> {
     if parts.len() <= 1 {
         return Ok(parts.pop());
     }
@@ -131,13 +138,7 @@ fn by_ordinal(ordinals: &[u64]) -> Vec<u32> {
         order.sort_by_key(|&row| ordinals[row as usize]);
         return order;
     }
-    let mut starts = vec![0_u32; (last - first) as usize + 1];
-    ordinals.iter().for_each(|ordinal| starts[(ordinal - first) as usize] += 1);
-    starts.iter_mut().fold(0, |total, start| total + std::mem::replace(start, total));
-    for (row, ordinal) in (0..).zip(ordinals) {
-        let at = &mut starts[(ordinal - first) as usize];
-        order[*at as usize] = row;
-        *at += 1;
-    }
+    let rows = ordinals.iter().map(|ordinal| (ordinal - first) as usize).zip(0..);
+    sort_by_counting(rows, (last - first) as usize + 1, &mut order);
     order
 }

@@ -3,7 +3,7 @@
 //!
 //! ```text
 //!                                ┌─ shard ─┐
-//! number rows ─ admit ─ split ───┼─ shard ─┼─── merge by (ordinal, rank)
+//! number rows ─ admit ─ deal ────┼─ shard ─┼─── merge by (ordinal, rank)
 //!                                └─ shard ─┘
 //! ```
 //!
@@ -24,6 +24,7 @@ mod spilled;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 
@@ -36,12 +37,25 @@ use crate::error::Result;
 use crate::kernels::{entry_or, mapped};
 use crate::time::{Clock, Watermark};
 
+/// Decoding, dealing, merging and encoding a row, in the unit of [`Keyed::weight`].
+const WEIGHT_OF_THE_REST: usize = 50;
+
 pub(super) trait Keyed: Send + Sync + 'static {
     /// The columns of `input` that its rows can be split by. None means that they cannot.
     fn keys(&self, input: usize) -> &[usize];
 
     /// Drops the rows that the operator cannot use, and returns the times of the step's [`Clock`].
     fn admit(&self, arrivals: &mut Arrivals, watermark: &mut Watermark) -> Result<Vec<i64>>;
+
+    /// Readies admitted rows for a shard, on any thread, and gives their key.
+    fn prepare(&self, input: usize, rows: &mut Batch) -> Result<Vec<ArrayRef>> {
+        Ok(rows.select(self.keys(input)))
+    }
+
+    /// Roughly how many nanoseconds a shard spends on a row. It decides how many shards there are.
+    fn weight(&self) -> usize {
+        45
+    }
 
     fn shard(self: Arc<Self>, context: &Context) -> Box<dyn Shard>;
 
@@ -134,6 +148,13 @@ struct Blueprint {
 impl Blueprint {
     fn can_split(&self) -> bool {
         !self.operator.keys(0).is_empty()
+    }
+
+    /// Enough shards that they keep up with the threads which do the rest of the work. More would
+    /// only add to it: dealing and merging take longer than a plain window's whole shard.
+    fn shards_for(&self, threads: usize) -> usize {
+        let weight = self.operator.weight();
+        if self.can_split() { (threads * weight).div_ceil(weight + WEIGHT_OF_THE_REST) } else { 1 }
     }
 
     fn has_timekeeper(&self) -> bool {

@@ -3,24 +3,32 @@
 //! A job gives one batch of a shard's output. One is queued for each step that is pushed, and
 //! another whenever a batch turns out not to be its step's last. So a shard never waits for the
 //! others, nor for the driver, and yet has no more batches in flight than there are steps.
+//!
+//! With several shards, dealing a step and merging its results are jobs too, so that the driver
+//! touches no row.
 
 use std::collections::VecDeque;
+use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::merge::{Head, merge};
+use super::merge::{Head, merge, take_settled};
 use super::{Blueprint, Keyed, Ranked, Shard, Stamped, hashes, next_rows};
-use crate::dataflow::{AtEnd, Batch, Lane, Ledger, Promise, Workers};
+use crate::dataflow::{AtEnd, Batch, Lane, Ledger, Promise, Workers, take_due};
 use crate::error::{Error, Result};
 
 pub(super) struct Resident {
     operator: Arc<dyn Keyed>,
     ledger: Ledger,
-    shares: Vec<Range<u64>>,
+    workers: Workers,
+    shares: Arc<[Range<u64>]>,
     shards: Vec<Running>,
+    /// For the latest steps, each shard's task.
+    dealing: VecDeque<Promise<Result<Vec<Task>>>>,
     /// The steps whose output has not all been given. `heads` are of the first.
     steps: VecDeque<Arc<Stamped>>,
     heads: Vec<Head>,
+    merging: VecDeque<Promise<Result<Option<Batch>>>>,
 }
 
 struct Running {
@@ -87,68 +95,107 @@ impl Resident {
         Self {
             operator: blueprint.operator.clone(),
             ledger: blueprint.context.ledger.clone(),
+            workers: workers.clone(),
             shards: shares.iter().map(start).collect(),
+            dealing: VecDeque::new(),
             steps: VecDeque::new(),
             heads: shares.iter().map(|_| Head::default()).collect(),
-            shares,
+            merging: VecDeque::new(),
+            shares: shares.into(),
         }
     }
 
-    pub fn push(&mut self, inputs: Vec<Batch>, step: Arc<Stamped>) -> Result<()> {
-        self.steps.push_back(step.clone());
-        if let [only] = &mut self.shards[..] {
-            only.request(Some(Box::new(|shard| shard.push(inputs, step))));
-            return Ok(());
-        }
-        let deal = |(input, batch)| hashes::deal(batch, self.operator.keys(input), &self.shares);
-        let mut hands = inputs.iter().enumerate().map(deal).collect::<Result<Vec<_>>>()?;
-        for (index, running) in self.shards.iter_mut().enumerate() {
-            let rows: Vec<_> =
-                hands.iter_mut().map(|hand| std::mem::take(&mut hand[index])).collect();
-            let (inputs, step) = (inputs.clone(), step.clone());
-            running.request(Some(Box::new(move |shard| {
-                let own = inputs.iter().zip(rows).map(|(all, rows)| all.take(rows));
-                shard.push(own.collect::<Result<_>>()?, step)
-            })));
+    pub fn push(&mut self, mut inputs: Vec<Batch>, step: Arc<Stamped>) -> Result<()> {
+        let (operator, shares) = (self.operator.clone(), self.shares.clone());
+        self.begin(step.clone(), move || {
+            let mut hands = vec![Vec::new(); shares.len()];
+            for (input, rows) in inputs.iter_mut().enumerate() {
+                let key = operator.prepare(input, rows)?;
+                let dealt = hashes::deal(rows, &key, &shares)?;
+                hands.iter_mut().zip(dealt).for_each(|(hand, rows)| hand.push(rows));
+            }
+            let task = |(hand, step)| -> Task { Box::new(|shard| shard.push(hand, step)) };
+            Ok(hands.into_iter().zip(iter::repeat(step)).map(task).collect())
+        })
+    }
+
+    pub fn finish(&mut self, at_end: AtEnd) -> Result<()> {
+        let task = |_| -> Task { Box::new(move |shard| shard.finish(at_end)) };
+        let tasks = self.shards.iter().map(task).collect();
+        self.begin(Arc::default(), || Ok(tasks))
+    }
+
+    fn begin(
+        &mut self,
+        step: Arc<Stamped>,
+        deal: impl FnOnce() -> Result<Vec<Task>> + Send + 'static,
+    ) -> Result<()> {
+        self.steps.push_back(step);
+        match self.shards.len() {
+            1 => self.hand_out(deal()?),
+            _ => self.dealing.push_back(self.workers.spawn(deal)),
         }
         Ok(())
     }
 
-    pub fn finish(&mut self, at_end: AtEnd) {
-        self.steps.push_back(Arc::default());
-        for running in &mut self.shards {
-            running.request(Some(Box::new(move |shard| shard.finish(at_end))));
-        }
+    fn hand_out(&mut self, tasks: Vec<Task>) {
+        self.shards.iter_mut().zip(tasks).for_each(|(running, task)| running.request(Some(task)));
     }
 
-    /// The next results, leaving those of the latest `lag` steps. Their positions are ordinals.
-    pub fn pull_ranked(&mut self, lag: usize) -> Result<Option<Ranked>> {
+    /// The shards' next results, unmerged, leaving those of the latest `lag` steps.
+    fn next_parts(&mut self, lag: usize) -> Result<Vec<Ranked>> {
+        while let Some(tasks) = take_due(&mut self.dealing, lag / 3) {
+            self.hand_out(tasks?);
+        }
         while self.steps.len() > lag {
             for (head, running) in self.heads.iter_mut().zip(&mut self.shards) {
                 if head.is_hungry() {
                     *head = running.receive()?;
                 }
             }
-            if let Some(rows) = merge(&mut self.heads)? {
-                return Ok(Some(rows));
+            let parts = take_settled(&mut self.heads);
+            if !parts.is_empty() {
+                return Ok(parts);
             }
             self.steps.pop_front();
             self.heads.fill_with(Head::default);
             self.ledger.peak_state_bytes.set_max(self.bytes());
         }
-        Ok(None)
+        Ok(Vec::new())
     }
 
+    /// The next results. Their positions are ordinals.
+    #[cfg(feature = "cluster")]
+    pub fn pull_ranked(&mut self) -> Result<Option<Ranked>> {
+        merge(self.next_parts(0)?)
+    }
+
+    /// The next results, leaving up to `lag` steps' worth in flight.
     pub fn pull(&mut self, lag: usize) -> Result<Option<Batch>> {
-        Ok(self.pull_ranked(lag)?.map(|Ranked { batch, .. }| Batch {
-            positions: self.steps[0].positions_of(&batch.positions),
-            ..batch
-        }))
+        let merges = if self.shards.len() > 1 { lag / 4 } else { 0 };
+        loop {
+            if let Some(batch) = take_due(&mut self.merging, merges) {
+                return batch;
+            }
+            let parts = self.next_parts(lag - merges)?;
+            let Some(step) = self.steps.front().filter(|_| !parts.is_empty()).cloned() else {
+                return Ok(None);
+            };
+            let place = move |Ranked { batch, .. }| Batch {
+                positions: step.positions_of(&batch.positions),
+                ..batch
+            };
+            let job = move || Ok(merge(parts)?.map(place));
+            if merges == 0 {
+                return job();
+            }
+            self.merging.push_back(self.workers.spawn(job));
+        }
     }
 
     /// Whether every step's results have been given.
     pub fn is_idle(&self) -> bool {
-        self.steps.is_empty()
+        self.steps.is_empty() && self.merging.is_empty()
     }
 
     pub fn shares(&self) -> &[Range<u64>] {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use datafusion::execution::memory_pool::MemoryLimit;
 
 use super::backlog::{Backlog, Stretch};
-use super::merge::{Head, merge};
+use super::merge::{Head, merge, take_settled};
 use super::{Blueprint, Ranked, Shard, Stamped, hashes, next_rows};
 use crate::dataflow::snapshot::Saver;
 use crate::dataflow::{AtEnd, Batch, END_OF_INPUT, Extent, Runtime, SpillFile};
@@ -154,8 +154,11 @@ impl Spilled {
         shard.restore(&task.state.read()?)?;
         for (stretch, next) in stretches[task.next..].iter().zip(task.next + 1..) {
             let mut inputs = stretch.rows(task.dealt_to)?;
-            for (input, rows) in inputs.iter_mut().enumerate().filter(|_| task.is_split) {
-                *rows = hashes::select(rows, operator.keys(input), &task.share)?;
+            for (input, rows) in inputs.iter_mut().enumerate() {
+                let key = operator.prepare(input, rows)?;
+                if task.is_split {
+                    *rows = hashes::select(rows, &key, &task.share)?;
+                }
             }
             shard.push(inputs, Arc::new(stretch.stamped(true, context.ledger.is_itemized())?))?;
             emit(shard.as_mut())?;
@@ -200,7 +203,7 @@ impl Spilled {
             let rows = run.pop_front().map(|rows| rows.read_batch()).transpose()?;
             *head = Head { rows: rows.map(Ranked::from_batch), done: run.is_empty() };
         }
-        let Some(Ranked { batch, .. }) = merge(heads)? else {
+        let Some(Ranked { batch, .. }) = merge(take_settled(heads))? else {
             self.output = Output::default();
             return Ok(None);
         };

@@ -35,7 +35,7 @@ fn every_kind_of_output_ends_as_if_nothing_had_happened() {
     let (site, queries) = (Site::filled(), [SESSIONS, COUNTS, PAIRS].concat());
     let expected = with_every_output(&site, "plain", site.run(&queries)).execute().unwrap();
     let resumable = || with_every_output(&site, "out", site.resumable(&queries));
-    for (steps, threads) in [(1, 1), (4, 4), (3, 2)] {
+    for (steps, threads) in [(1, 1), (4, 8), (3, 2)] {
         interrupt(steps, resumable().threads(threads));
         assert_eq!(site.files("out").len(), 0);
     }

@@ -47,7 +47,8 @@ pub fn check(
     model: impl Fn(&[Record]) -> Expected,
 ) {
     let sizes: &[usize] = if records.len() < 1000 { &[1, 2, 7, 8192] } else { &[500, 8192] };
-    let mut threads = [1, 4, 2, 7];
+    // A plain window has two shards from 7 threads, and three from 13.
+    let mut threads = [1, 7, 2, 13];
     threads[..sizes.len()].shuffle(rng);
     let tunings =
         sizes.iter().zip(threads).map(|(&batch_size, threads)| Tuning { batch_size, threads });

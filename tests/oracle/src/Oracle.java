@@ -83,7 +83,7 @@ final class Oracle {
         var options = List.of(
                 "--at-end", flush ? "flush" : "hold",
                 "--batch-size", dice.pick("7", "20", "8192"),
-                "--threads", dice.pick("1", "2", "4"));
+                "--threads", dice.pick("1", "2", "8"));
         var outputs = Rowtime.run(binary, cases, options, scratch);
         for (long seed : cases.keySet()) {
             var query = cases.get(seed);

@@ -81,11 +81,8 @@ impl SharedCore {
                     let (stamp, clock) = (step.note::<Stamp>()?, step.pop()?);
                     let mut hands = vec![Vec::new(); shares.len()];
                     for (input, all) in step.batches.iter().enumerate() {
-                        let dealt = hashes::deal(all, operator.keys(input), &shares)?;
-                        for (hand, rows) in hands.iter_mut().zip(dealt) {
-                            let is_all = rows.len() == all.len();
-                            hand.push(if is_all { all.clone() } else { all.take(rows)? });
-                        }
+                        let dealt = hashes::deal(all, &all.select(operator.keys(input)), &shares)?;
+                        hands.iter_mut().zip(dealt).for_each(|(hand, rows)| hand.push(rows));
                     }
                     let seal = |(to, mut hand): (usize, Vec<Batch>)| {
                         hand.push(clock.clone());
@@ -122,7 +119,7 @@ impl SharedCore {
                 results::send(shards, team, owner)?;
             }
             if let Some(at_end) = at_end.filter(|_| owner == team.size - 1) {
-                shards.finish(at_end);
+                shards.finish(at_end)?;
                 results::send(shards, team, owner)?;
             }
             results::send_end(ledger, team, owner)?;

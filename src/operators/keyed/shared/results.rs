@@ -6,7 +6,7 @@ use super::out_of_order;
 use crate::dataflow::team::{Parcel, Team};
 use crate::dataflow::{Batch, Dropped, END_OF_INPUT, Ledger};
 use crate::error::Result;
-use crate::operators::keyed::merge::{Head, merge};
+use crate::operators::keyed::merge::{Head, merge, take_settled};
 use crate::operators::keyed::resident::Resident;
 use crate::operators::keyed::{Ranked, Stamped};
 
@@ -20,7 +20,7 @@ enum Given {
 
 /// Pulls `shards` dry.
 pub(super) fn send(shards: &mut Resident, team: &Team, owner: usize) -> Result<()> {
-    while let Some(rows) = shards.pull_ranked(0)? {
+    while let Some(rows) = shards.pull_ranked()? {
         let (given, batch) = match rows.ranks.is_empty() {
             true => (Given::Rows, rows.batch),
             false => (Given::RankedRows, rows.into_batch()),
@@ -57,7 +57,7 @@ impl Results {
                 self.heads[from] = Head { done: rows.is_none(), rows };
             }
         }
-        let Some(Ranked { batch, .. }) = merge(&mut self.heads)? else {
+        let Some(Ranked { batch, .. }) = merge(take_settled(&mut self.heads))? else {
             *self = Self::default();
             return Ok(None);
         };
