@@ -6,20 +6,22 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use arrow::datatypes::DataType;
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::DataType::{self, Date32, Float64, Int32, Int64, Time32, Timestamp};
 use arrow::row::Rows;
 use foldhash::fast::RandomState;
 use hashbrown::HashSet;
 use indexmap::IndexSet;
 use rowtime_udfs::types;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_bytes::ByteArray;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::aggregate::definition::{Bound, Definition, only};
-use crate::aggregate::encoding::{Codec, Encoded, Holding};
+use crate::aggregate::encoding::{Codec, Encoded, Holding, numbers};
 use crate::aggregate::fold::Fold;
+use crate::aggregate::rank::Ranked;
 use crate::error::Result;
+use crate::kernels::mapped;
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     Definition {
@@ -29,13 +31,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             where ksqlDB's is an estimate.",
         example: "COUNT_DISTINCT(x) over 7, NULL, 7, 8 => 2",
         overload: |arguments, _| {
-            let of = only(arguments)?;
-            let codec = Codec::try_new(&of)?;
-            // A number is encoded as a byte that says it is there, and then its own.
-            Ok(match of.primitive_width() {
-                Some(4) => Bound::new(CountDistinct::<ByteArray<5>>(codec, PhantomData), [of]),
-                Some(8) => Bound::new(CountDistinct::<ByteArray<9>>(codec, PhantomData), [of]),
-                _ => Bound::new(CountDistinct::<Encoded>(codec, PhantomData), [of]),
+            let codec = Codec::try_new(&only(arguments)?)?;
+            Ok(match codec.data_type {
+                Int32 | Date32 | Time32(_) => CountDistinct::<Number<4>>::bind(codec),
+                Int64 | Timestamp(..) | Float64 => CountDistinct::<Number<8>>::bind(codec),
+                _ => CountDistinct::<Encoded>::bind(codec),
             })
         },
     },
@@ -54,64 +54,119 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     },
 ];
 
-/// An encoded value, as COUNT_DISTINCT keeps it. All kinds are saved alike.
+/// A value, as COUNT_DISTINCT keeps it. All kinds are saved as [`Encoded`] is.
 trait Member: Debug + Clone + Eq + Hash + Serialize + DeserializeOwned + Send + Sync + 'static {
-    fn bytes(&self) -> &[u8];
+    type Column;
 
-    /// Adds `value` to `set`, unless it is there.
-    fn enter(value: &[u8], set: &mut Holding<HashSet<Self>>);
+    fn read(codec: &Codec, column: &ArrayRef) -> Result<Self::Column>;
+
+    /// Adds the value in `row` to `set`, unless it is there.
+    fn enter(column: &Self::Column, row: usize, set: &mut Holding<HashSet<Self>>);
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
 }
 
 impl Member for Encoded {
-    fn bytes(&self) -> &[u8] {
-        self.bytes()
+    type Column = Rows;
+
+    fn read(codec: &Codec, column: &ArrayRef) -> Result<Rows> {
+        codec.encode_for_equality(column)
     }
 
-    fn enter(value: &[u8], set: &mut Holding<HashSet<Self>>) {
-        set.values.get_or_insert_with(value, |value| {
+    fn enter(column: &Rows, row: usize, set: &mut Holding<HashSet<Self>>) {
+        set.values.get_or_insert_with(column.row(row).data(), |value| {
             let value = Self::new(value);
             set.spilled += value.heap_bytes();
             value
         });
     }
+
+    fn heap_bytes(&self) -> usize {
+        self.heap_bytes()
+    }
 }
 
-impl<const N: usize> Member for ByteArray<N> {
-    fn bytes(&self) -> &[u8] {
-        self.as_slice()
+/// The rank of a number that is `BYTES` wide.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+struct Number<const BYTES: usize>(i64);
+
+impl<const BYTES: usize> Member for Number<BYTES> {
+    type Column = ScalarBuffer<i64>;
+
+    fn read(codec: &Codec, column: &ArrayRef) -> Result<Self::Column> {
+        Ok(match codec.data_type {
+            Float64 => mapped(&numbers::<f64>(column), Ranked::rank).into(),
+            _ if BYTES == 4 => mapped(&numbers::<i32>(column), i64::from).into(),
+            _ => numbers(column),
+        })
     }
 
-    fn enter(value: &[u8], set: &mut Holding<HashSet<Self>>) {
-        set.values.insert(Self::new(value.try_into().expect("a type has one width")));
+    #[inline]
+    fn enter(column: &Self::Column, row: usize, set: &mut Holding<HashSet<Self>>) {
+        set.values.insert(Self(column[row]));
+    }
+}
+
+/// Arrow's row format: a byte that says it is there, then big-endian with the sign inverted.
+impl<const BYTES: usize> Serialize for Number<BYTES> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut row = [1; 9];
+        row[1..].copy_from_slice(&((self.0 << (64 - 8 * BYTES)) ^ i64::MIN).to_be_bytes());
+        serializer.serialize_bytes(&row[..=BYTES])
+    }
+}
+
+impl<'de, const BYTES: usize> Deserialize<'de> for Number<BYTES> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (row, mut bytes) = (<&[u8]>::deserialize(deserializer)?, [0; 8]);
+        if row.len() != 1 + BYTES {
+            return Err(de::Error::invalid_length(row.len(), &"a number"));
+        }
+        bytes[..BYTES].copy_from_slice(&row[1..]);
+        Ok(Self((i64::from_be_bytes(bytes) ^ i64::MIN) >> (64 - 8 * BYTES)))
     }
 }
 
 #[derive(Debug, Clone)]
 struct CountDistinct<M>(Codec, PhantomData<M>);
 
+impl<M: Member> CountDistinct<M> {
+    fn bind(codec: Codec) -> Bound {
+        let of = codec.data_type.clone();
+        Bound::new(Self(codec, PhantomData), [of])
+    }
+}
+
 impl<M: Member> Fold for CountDistinct<M> {
-    type Input = Rows;
+    type Input = M::Column;
     type State = Holding<HashSet<M>>;
     type Value = i64;
 
     fn return_type(&self) -> DataType {
-        DataType::Int64
+        Int64
     }
 
     fn merges_exactly(&self) -> bool {
         true
     }
 
-    fn read(&self, arguments: &[ArrayRef]) -> Result<Rows> {
-        self.0.encode_for_equality(&arguments[0])
+    fn read(&self, arguments: &[ArrayRef]) -> Result<Self::Input> {
+        M::read(&self.0, &arguments[0])
     }
 
-    fn add(&mut self, set: &mut Self::State, input: &Rows, row: usize) {
-        M::enter(input.row(row).data(), set);
+    fn add(&mut self, set: &mut Self::State, input: &Self::Input, row: usize) {
+        M::enter(input, row, set);
     }
 
     fn merge(&self, into: &mut Self::State, from: &Self::State) {
-        from.values.iter().for_each(|value| M::enter(value.bytes(), into));
+        for value in &from.values {
+            into.values.get_or_insert_with(value, |value| {
+                into.spilled += value.heap_bytes();
+                value.clone()
+            });
+        }
     }
 
     fn value(&self, set: &Self::State) -> i64 {
@@ -190,5 +245,30 @@ impl Fold for CollectSet {
 
     fn heap_bytes(seen: &Seen) -> usize {
         seen.heap_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Float64Array, Int32Array};
+
+    use super::*;
+    use crate::dataflow::snapshot::{from_bytes, to_bytes};
+
+    fn check<const BYTES: usize>(column: ArrayRef) {
+        let codec = Codec::try_new(column.data_type()).unwrap();
+        let rows = codec.encode(&column).unwrap();
+        for (row, &rank) in Number::<BYTES>::read(&codec, &column).unwrap().iter().enumerate() {
+            let saved = to_bytes(&Encoded::at(&rows, row)).unwrap();
+            assert_eq!(to_bytes(&Number::<BYTES>(rank)).unwrap(), saved);
+            assert_eq!(from_bytes::<Number<BYTES>>(&saved).unwrap(), Number(rank));
+        }
+    }
+
+    #[test]
+    fn numbers_are_saved_as_released_checkpoints_hold_them() {
+        check::<4>(Arc::new(Int32Array::from(vec![i32::MIN, -2, 0, 300, i32::MAX])));
+        check::<8>(Arc::new(Int64Array::from(vec![i64::MIN, -2, 0, 300, i64::MAX])));
+        check::<8>(Arc::new(Float64Array::from(vec![-f64::NAN, -1.5, -0.0, 0.0, f64::INFINITY])));
     }
 }
