@@ -24,6 +24,8 @@ pub(super) enum Values {
     Offsets { base: i64, offsets: Vec<u32> },
     /// The dictionary has `entries` values, in the PLAIN encoding.
     Keyed { dictionary: Vec<u8>, entries: usize, keys: Vec<u32> },
+    /// In the PLAIN encoding.
+    Plain(Vec<u8>),
 }
 
 /// `pieces` say where the nulls go. `bounds` are the least value and the greatest.
@@ -59,6 +61,10 @@ where
             data.push(width);
             packing::hybrid(&keys, width, &mut data);
             Encoding::RLE_DICTIONARY
+        }
+        Values::Plain(mut bytes) => {
+            data.append(&mut bytes);
+            Encoding::PLAIN
         }
     };
     pages.push(compress(&data, |buf| Page::DataPage {

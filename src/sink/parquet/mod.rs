@@ -4,6 +4,7 @@
 //! whole by one job. So the bytes do not depend on threads, batch sizes or dictionaries.
 
 mod chunk;
+mod decimals;
 mod gather;
 mod labels;
 mod numbers;
@@ -167,6 +168,7 @@ fn encode_column(
 ) -> Result<Encoded> {
     let flat = match (&writers[..], field.data_type()) {
         ([(leaf, _)], DataType::Utf8) => labels::encode(leaf, pieces)?,
+        ([(leaf, _)], DataType::Decimal128(..)) => decimals::encode(leaf, pieces)?,
         ([(leaf, _)], other) if numbers::suits(other) => numbers::encode(leaf, pieces)?,
         _ => None,
     };

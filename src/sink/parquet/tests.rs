@@ -30,6 +30,11 @@ fn random_table(rng: &mut StdRng, rows: usize) -> RecordBatch {
     let runs = std::iter::repeat_with(value).flat_map(|value| std::iter::repeat_n(value, run));
     let numbers: Int64Array = runs.take(rows).collect();
     let lists = numbers.iter().map(|n| n.map(|n| vec![Some(n); n as usize % 3]));
+    let decimals = |precision: u8, factor: i128| {
+        let fitted = |n: i64| i128::from(n) * factor % 10_i128.pow(precision.into());
+        let decimals: Decimal128Array = numbers.iter().map(|n| n.map(fitted)).collect();
+        Arc::new(decimals.with_precision_and_scale(precision, 1).unwrap())
+    };
     table_of([
         cast(&numbers, &DataType::Timestamp(TimeUnit::Millisecond, None)).unwrap(),
         cast(&numbers, &DataType::Utf8).unwrap(),
@@ -39,6 +44,10 @@ fn random_table(rng: &mut StdRng, rows: usize) -> RecordBatch {
             numbers.iter().map(|n| n.map(|n| f64::from_bits(n as u64))).collect::<Float64Array>(),
         ),
         Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(lists)),
+        decimals(9, 1),
+        decimals(18, 1),
+        decimals(23, 1001),
+        decimals(38, i64::MAX.into()),
         Arc::new(numbers.clone()),
     ])
 }
