@@ -50,7 +50,14 @@ pub(super) fn from_words(
 /// Each row as bytes that are equal only for equal rows: a lone STRING or BYTES as it is, and
 /// anything else in Arrow's row format.
 pub(super) fn to_bytes(columns: &[ArrayRef]) -> Result<BinaryArray> {
-    let columns = columns.iter().map(flatten).collect::<Result<Vec<_>>>()?;
+    // The row format gives a dictionary the bytes of its values, and encodes each entry once.
+    let plain = |column: &ArrayRef| match column.as_any_dictionary_opt() {
+        Some(keyed) if columns.len() > 1 && keyed.values().len() < keyed.len() => {
+            Ok(column.clone())
+        }
+        _ => flatten(column),
+    };
+    let columns = columns.iter().map(plain).collect::<Result<Vec<_>>>()?;
     let types: Vec<_> = columns.iter().map(|column| column.data_type().clone()).collect();
     Ok(match types[..] {
         [DataType::Utf8] => columns[0].as_string::<i32>().clone().into(),

@@ -4,6 +4,7 @@ use arrow::array::BinaryArray;
 use arrow::datatypes::DataType::Utf8;
 use datafusion_common::Result;
 use indexmap::IndexMap;
+use memchr::memchr_iter;
 use memchr::memmem::Finder;
 
 use crate::kernel::overload::{fixed, string_or_bytes, variadic};
@@ -110,6 +111,8 @@ impl<'d> Splitter<'d> {
         if delimiter.is_empty() {
             let is_continuation = |at: &usize| self.is_text && text[*at] & 0xC0 == 0x80;
             (1..text.len()).filter(|at| !is_continuation(at)).for_each(&mut cut);
+        } else if let [byte] = *delimiter {
+            memchr_iter(byte, text).for_each(&mut cut);
         } else {
             if self.finder.needle() != delimiter {
                 self.finder = Finder::new(delimiter);
