@@ -40,6 +40,9 @@ use crate::time::{Clock, Watermark};
 /// Decoding, dealing, merging and encoding a row, in the unit of [`Keyed::weight`].
 const WEIGHT_OF_THE_REST: usize = 50;
 
+/// Merging the sources and admitting a row, which only the driver can do.
+const WEIGHT_OF_THE_DRIVER: usize = 4;
+
 pub(super) trait Keyed: Send + Sync + 'static {
     /// The columns of `input` that its rows can be split by. None means that they cannot.
     fn keys(&self, input: usize) -> &[usize];
@@ -154,7 +157,8 @@ impl Blueprint {
     /// only add to it: dealing and merging take longer than a plain window's whole shard.
     fn shards_for(&self, threads: usize) -> usize {
         let weight = self.operator.weight();
-        if self.can_split() { (threads * weight).div_ceil(weight + WEIGHT_OF_THE_REST) } else { 1 }
+        let most = if self.can_split() { weight.div_ceil(WEIGHT_OF_THE_DRIVER) } else { 1 };
+        (threads * weight).div_ceil(weight + WEIGHT_OF_THE_REST).min(most)
     }
 
     fn has_timekeeper(&self) -> bool {
