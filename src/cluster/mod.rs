@@ -24,5 +24,5 @@ pub(crate) use coordinator::Cluster;
 pub(crate) use secret::Secret;
 pub(crate) use worker::{Identity, Worker};
 
-/// Both ends must have the same.
-const VERSION: &str = concat!("rowtime ", env!("CARGO_PKG_VERSION"));
+/// Both ends must have the same. The protocol's number rises whenever what members send changes.
+const VERSION: &str = concat!("rowtime ", env!("CARGO_PKG_VERSION"), ", protocol 2");
