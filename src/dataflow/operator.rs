@@ -114,8 +114,11 @@ pub enum AtEnd {
 /// driver may take on.
 const LAG_STEPS: usize = 4;
 
-/// What a step in flight may take on average, unless memory is short.
+/// What the input of a step in flight may take on average, unless memory is short.
 const STEP_BYTES: usize = 4 << 20;
+
+/// The same for all steps in flight at one operator.
+const LAG_BYTES: usize = 128 << 20;
 
 /// The means of a run. None of them changes its results.
 #[derive(Clone)]
@@ -154,7 +157,7 @@ impl Runtime {
 
     /// [`Self::lag`], or less if steps of this size would take too much memory.
     pub fn lag_at(&self, step_bytes: impl FnOnce() -> usize) -> usize {
-        let mut room = self.lag * STEP_BYTES;
+        let mut room = LAG_BYTES.min(self.lag * STEP_BYTES);
         if let MemoryLimit::Finite(limit) = self.memory.memory_limit() {
             room = room.min(limit / 8);
         }

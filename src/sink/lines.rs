@@ -6,7 +6,7 @@ use std::io::Write;
 use flate2::write::GzEncoder;
 
 use super::Outlet;
-use crate::dataflow::{Promise, Workers};
+use crate::dataflow::{Promise, Workers, take_due};
 use crate::error::Result;
 
 /// Rows wait until this many can be made into text together.
@@ -73,12 +73,9 @@ impl Lines {
 
     /// Writes the chunks that are ready, and waits for more until at most `keep` are left.
     fn write_until(&mut self, keep: usize) -> Result<()> {
-        loop {
-            let must_wait = self.chunks.len() > keep;
-            match self.chunks.pop_front_if(|chunk| must_wait || chunk.is_ready()) {
-                Some(chunk) => self.outlet.write_all(&chunk.wait()?)?,
-                None => return Ok(()),
-            }
+        while let Some(chunk) = take_due(&mut self.chunks, keep) {
+            self.outlet.write_all(&chunk?)?;
         }
+        Ok(())
     }
 }

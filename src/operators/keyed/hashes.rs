@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::dataflow::Batch;
 use crate::error::Result;
-use crate::kernels::{only, sort_by_counting};
+use crate::kernels::sort_by_counting;
 use crate::state::key_hashes;
 
 pub(super) const ALL: Range<u64> = 0..1 << 32;
@@ -27,18 +27,19 @@ pub(super) fn divide(share: &Range<u64>, parts: usize) -> Vec<Range<u64>> {
 /// For each of `shares`, which are in order and cover all of its hashes, its rows of `batch`.
 pub(super) fn deal(batch: &Batch, key: &[ArrayRef], shares: &[Range<u64>]) -> Result<Vec<Batch>> {
     let filled = &shares[..shares.partition_point(|share| *share != NONE)];
-    let (dealt, ends) = match filled {
-        [_] => (batch.clone(), vec![batch.len() as u32]),
-        _ => {
-            let (owners, mut order) = (owners(key_hashes(key)?, filled), vec![0; batch.len()]);
-            let rows = owners.iter().map(|&owner| owner as usize).zip(0..);
-            let ends = sort_by_counting(rows, filled.len(), &mut order);
-            (if only(&owners).is_some() { batch.clone() } else { batch.take(order)? }, ends)
-        }
-    };
-    let edges = [0].into_iter().chain(ends.into_iter().map(|end| end as usize));
-    let hands = edges.chain([batch.len()]).tuple_windows().take(shares.len());
-    Ok(hands.map(|(start, end)| dealt.slice(start, end - start)).collect())
+    let mut hands = vec![batch.clone()];
+    if filled.len() > 1 {
+        let (owners, mut order) = (owners(key_hashes(key)?, filled), vec![0; batch.len()]);
+        let rows = owners.iter().map(|&owner| owner as usize).zip(0..);
+        let ends = sort_by_counting(rows, filled.len(), &mut order);
+        let hand = |(start, end): (u32, u32)| match &order[start as usize..end as usize] {
+            all if all.len() == batch.len() => Ok(batch.clone()),
+            some => batch.take(some.to_vec()),
+        };
+        hands = [0].into_iter().chain(ends).tuple_windows().map(hand).collect::<Result<_>>()?;
+    }
+    hands.resize_with(shares.len(), || batch.slice(0, 0));
+    Ok(hands)
 }
 
 /// Turns each hash into the index of its share. Unless one was split again, the shares are equal,
@@ -60,4 +61,21 @@ fn owners(mut hashes: Vec<u32>, shares: &[Range<u64>]) -> Vec<u32> {
 /// The rows of `batch` that are in `share`.
 pub(super) fn select(batch: &Batch, key: &[ArrayRef], share: &Range<u64>) -> Result<Batch> {
     batch.filter(key_hashes(key)?.into_iter().map(|hash| share.contains(&hash.into())).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hash_at_any_edge_of_unequal_shares_finds_its_own() {
+        for whole in [ALL, 1000..1007, divide(&ALL, 3).remove(2)] {
+            let mut shares = divide(&whole, 7);
+            shares.splice(1..2, divide(&shares[1], 8));
+            let edges =
+                shares.iter().flat_map(|share| [share.start as u32, (share.end - 1) as u32]);
+            let expected = (0..shares.len() as u32).flat_map(|owner| [owner; 2]);
+            assert_eq!(owners(edges.collect(), &shares), expected.collect_vec());
+        }
+    }
 }

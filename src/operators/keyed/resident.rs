@@ -1,11 +1,11 @@
 //! Shards in memory, each applying its rows of step after step on a lane of its own.
 //!
-//! A job gives one batch of a shard's output. One is queued for each step that is pushed, and
+//! A job gives one batch of a shard's output. One is queued for each step that has been dealt, and
 //! another whenever a batch turns out not to be its step's last. So a shard never waits for the
-//! others, nor for the driver, and yet has no more batches in flight than there are steps.
+//! others, and yet has no more batches in flight than there are steps.
 //!
-//! With several shards, dealing a step and merging its results are jobs too, so that the driver
-//! touches no row.
+//! With several shards, dealing a step is a job too, and so is merging results that may lag. Either
+//! can take longer than all that only the driver can do.
 
 use std::collections::VecDeque;
 use std::iter;

@@ -35,7 +35,7 @@ fn every_kind_of_output_ends_as_if_nothing_had_happened() {
     let (site, queries) = (Site::filled(), [SESSIONS, COUNTS, PAIRS].concat());
     let expected = with_every_output(&site, "plain", site.run(&queries)).execute().unwrap();
     let resumable = || with_every_output(&site, "out", site.resumable(&queries));
-    for (steps, threads) in [(1, 1), (4, 8), (3, 2)] {
+    for (steps, threads) in [(1, 1), (4, 4), (3, 2)] {
         interrupt(steps, resumable().threads(threads));
         assert_eq!(site.files("out").len(), 0);
     }
@@ -60,6 +60,19 @@ fn every_kind_of_output_ends_as_if_nothing_had_happened() {
     for (path, bytes) in plain {
         let shows_batches = FILES[4..7].contains(&path.to_str().unwrap());
         assert!(shows_batches || found[&path] == bytes, "{path:?}");
+    }
+}
+
+#[test]
+fn a_checkpoint_takes_in_the_steps_that_are_being_dealt_and_merged() {
+    let site = Site::filled();
+    for query in [SESSIONS, COUNTS, PAIRS] {
+        let rows = |run: Run| joined(run.execute().unwrap().results.remove(0).batches);
+        let resumable = |threads| site.resumable(query).threads(threads).output(Output::memory());
+        interrupt(5, resumable(13));
+        interrupt(4, resumable(2));
+        assert_eq!(rows(resumable(7)), rows(site.run(query).threads(1).output(Output::memory())));
+        fs::remove_dir_all(site.path("state")).unwrap();
     }
 }
 
