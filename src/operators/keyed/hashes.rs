@@ -26,20 +26,37 @@ pub(super) fn divide(share: &Range<u64>, parts: usize) -> Vec<Range<u64>> {
 
 /// For each of `shares`, which are in order and cover all of its hashes, its rows of `batch`.
 pub(super) fn deal(batch: &Batch, key: &[ArrayRef], shares: &[Range<u64>]) -> Result<Vec<Batch>> {
-    let filled = &shares[..shares.partition_point(|share| *share != NONE)];
-    let mut hands = vec![batch.clone()];
-    if filled.len() > 1 {
-        let (owners, mut order) = (owners(key_hashes(key)?, filled), vec![0; batch.len()]);
-        let rows = owners.iter().map(|&owner| owner as usize).zip(0..);
-        let ends = sort_by_counting(rows, filled.len(), &mut order);
-        let hand = |(start, end): (u32, u32)| match &order[start as usize..end as usize] {
-            all if all.len() == batch.len() => Ok(batch.clone()),
-            some => batch.take(some.to_vec()),
-        };
-        hands = [0].into_iter().chain(ends).tuple_windows().map(hand).collect::<Result<_>>()?;
-    }
+    let mut hands = match &shares[..shares.partition_point(|share| *share != NONE)] {
+        [_] => vec![batch.clone()],
+        several => split(batch, &owners(key_hashes(key)?, several), several.len())?,
+    };
     hands.resize_with(shares.len(), || batch.slice(0, 0));
     Ok(hands)
+}
+
+/// [`deal`] for all of a step's inputs: by share, then by input.
+pub(super) fn deal_step(
+    inputs: &mut [Batch],
+    key: impl Fn(usize, &mut Batch) -> Result<Vec<ArrayRef>>,
+    shares: &[Range<u64>],
+) -> Result<Vec<Vec<Batch>>> {
+    let mut hands = vec![Vec::new(); shares.len()];
+    for (input, rows) in inputs.iter_mut().enumerate() {
+        let key = key(input, rows)?;
+        hands.iter_mut().zip(deal(rows, &key, shares)?).for_each(|(hand, rows)| hand.push(rows));
+    }
+    Ok(hands)
+}
+
+/// The rows of each of `count` owners.
+fn split(batch: &Batch, owners: &[u32], count: usize) -> Result<Vec<Batch>> {
+    let mut order = vec![0; batch.len()];
+    let ends = sort_by_counting(owners.iter().map(|&it| it as usize).zip(0..), count, &mut order);
+    let hand = |(start, end): (u32, u32)| match &order[start as usize..end as usize] {
+        all if all.len() == batch.len() => Ok(batch.clone()),
+        some => batch.take(some.to_vec()),
+    };
+    [0].into_iter().chain(ends).tuple_windows().map(hand).collect()
 }
 
 /// Turns each hash into the index of its share. Unless one was split again, the shares are equal,

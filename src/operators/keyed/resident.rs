@@ -108,12 +108,8 @@ impl Resident {
     pub fn push(&mut self, mut inputs: Vec<Batch>, step: Arc<Stamped>) -> Result<()> {
         let (operator, shares) = (self.operator.clone(), self.shares.clone());
         self.begin(step.clone(), move || {
-            let mut hands = vec![Vec::new(); shares.len()];
-            for (input, rows) in inputs.iter_mut().enumerate() {
-                let key = operator.prepare(input, rows)?;
-                let dealt = hashes::deal(rows, &key, &shares)?;
-                hands.iter_mut().zip(dealt).for_each(|(hand, rows)| hand.push(rows));
-            }
+            let key = |input, rows: &mut Batch| operator.prepare(input, rows);
+            let hands = hashes::deal_step(&mut inputs, key, &shares)?;
             let task = |(hand, step)| -> Task { Box::new(|shard| shard.push(hand, step)) };
             Ok(hands.into_iter().zip(iter::repeat(step)).map(task).collect())
         })

@@ -79,11 +79,8 @@ impl SharedCore {
                 dealing.push_back(self.workers.spawn(move || {
                     let mut step = step.open()?;
                     let (stamp, clock) = (step.note::<Stamp>()?, step.pop()?);
-                    let mut hands = vec![Vec::new(); shares.len()];
-                    for (input, all) in step.batches.iter().enumerate() {
-                        let dealt = hashes::deal(all, &all.select(operator.keys(input)), &shares)?;
-                        hands.iter_mut().zip(dealt).for_each(|(hand, rows)| hand.push(rows));
-                    }
+                    let key = |input, rows: &mut Batch| Ok(rows.select(operator.keys(input)));
+                    let hands = hashes::deal_step(&mut step.batches, key, &shares)?;
                     let seal = |(to, mut hand): (usize, Vec<Batch>)| {
                         hand.push(clock.clone());
                         team.seal(to, Parcel::new(&Some(stamp), hand)?)
